@@ -1,0 +1,95 @@
+// Types and warp helpers for every kernel.
+//
+// A kernel is declared KERNEL(threads): its first argument counts work items, and `threads`
+// consecutive threads own one item. Blocks have 128 threads. The launcher reads these
+// declarations, checks each argument against them, and defines from the arguments:
+//   REAL   the type of points and squared distances
+//   VALUE  the type of vectors and matrix entries
+//   and each `Constant` parameter under its name in capitals.
+#pragma once
+#ifndef REAL
+#define REAL float
+#endif
+#ifndef VALUE
+#define VALUE float
+#endif
+#ifndef PANEL
+#define PANEL 16
+#endif
+
+typedef REAL Real;
+typedef VALUE Value;
+typedef int Constant;
+typedef unsigned int u32;
+typedef long long i64;
+typedef unsigned long long u64;
+
+#define WARPS_PER_BLOCK 4
+#define KERNEL(threads) extern "C" __global__ void __launch_bounds__(32 * WARPS_PER_BLOCK)
+#define INLINE __device__ __forceinline__
+#define ALL_LANES 0xffffffffu
+
+// The records of lapeig_gpu/backends/layouts.py. Every field takes eight bytes.
+struct Csr { i64* indptr; int* indices; Value* data; i64 n_rows; i64 n_columns; };
+struct Tiles {
+  const Real* coordinates; const Real* lows; const Real* highs;
+  const Real* radii; const Real* least_radii; const Real* greatest_radii;
+  i64 n; i64 dim;
+};
+struct TilePairs {
+  i64* cut_start; i64* cut_stop; int* cut; u32* masks; i64 stored; i64* full_start; int* full;
+};
+struct Weighting { i64 kind; const double* table; i64 steps; };
+struct Pieces { const i64* start; const int* tile; const u32* bits; const int* aggregate; };
+
+enum { INDICATOR, GAUSSIAN, TABLE };
+
+// N consecutive values that move in 16-byte loads where they fill one.
+template <typename T, int N>
+struct alignas(sizeof(T) * N < 16 ? sizeof(T) * N : 16) Packed { T at[N]; };
+
+template <int N, typename T>
+INLINE Packed<T, N> load(const T* from) { return *reinterpret_cast<const Packed<T, N>*>(from); }
+
+template <typename T> INLINE T lesser(T a, T b) { return b < a ? b : a; }
+template <typename T> INLINE T greater(T a, T b) { return a < b ? b : a; }
+
+INLINE i64 thread_index() { return blockIdx.x * (i64)blockDim.x + threadIdx.x; }
+INLINE i64 warp_index() { return thread_index() / 32; }
+INLINE int lane_index() { return threadIdx.x % 32; }
+INLINE int lanes_before(u32 ballot) { return __popc(ballot & ((1u << lane_index()) - 1)); }
+
+// Sums over the lanes that are a multiple of `stride` apart, in a fixed order.
+template <typename T>
+INLINE T warp_sum(T value, int stride = 1) {
+  for (int step = 16; step >= stride; step /= 2) value += __shfl_xor_sync(ALL_LANES, value, step);
+  return value;
+}
+
+template <typename T>
+INLINE T warp_min(T value) {
+  for (int step = 16; step; step /= 2) value = lesser(value, __shfl_xor_sync(ALL_LANES, value, step));
+  return value;
+}
+
+template <typename T>
+INLINE T warp_max(T value) { return -warp_min(-value); }
+
+// One term of a squared distance. The product is rounded before the sum, as on every other device.
+INLINE float add_square(float sum, float gap) { return __fadd_rn(sum, __fmul_rn(gap, gap)); }
+INLINE double add_square(double sum, double gap) { return __dadd_rn(sum, __dmul_rn(gap, gap)); }
+
+INLINE float quick_ratio(float a, float b) { return __fdividef(a, b); }
+INLINE double quick_ratio(double a, double b) { return a / b; }
+INLINE float quick_exp(float x) { return __expf(x); }
+INLINE double quick_exp(double x) { return exp(x); }
+
+// The weight of an edge, from its squared length and squared radius.
+template <typename T>
+INLINE T edge_weight(const Weighting& weighting, T distance, T radius) {
+  if (weighting.kind == INDICATOR) return 1;
+  if (weighting.kind == GAUSSIAN) return quick_exp(-quick_ratio(distance, radius));
+  double position = sqrt((double)distance / radius) * weighting.steps;
+  int step = (int)position;
+  return weighting.table[step] + (position - step) * (weighting.table[step + 1] - weighting.table[step]);
+}

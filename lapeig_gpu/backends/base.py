@@ -1,0 +1,112 @@
+"""What a device provides to the shared algorithms."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from ..errors import GraphTooLargeError
+from .layouts import Array, Csr, TilePairs, Tiles, Weighting, blocks_of, panel_of
+
+_UNCHECKED_BYTES = 1 << 26  # asking for the free memory costs more than such an allocation risks
+
+
+@cache
+def host_blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+def describe_bytes(size: float) -> str:
+    return f"{size / 1e9:,.1f} GB" if size >= 1e8 else f"{size / 1e6:.1f} MB"
+
+
+class Backend(ABC):
+    name: str
+    xp: Any  # the array module
+    sparse: Any  # its scipy.sparse
+    block_dtype: type  # the precision that vectors start in
+    batch_entries: int  # candidate pairs that a search holds at once
+    gram_slab: int  # rows that one work item of `gram` sums, at least
+    tile_cost: float  # of measuring a pair exactly in a tile, relative to filtering it
+    filter_rows: int  # queries filtered at once
+    filter_dtype: type  # the precision of `filter_pairs`
+
+    @abstractmethod
+    def launch(self, name: str, count: int, *arguments: Any) -> None:
+        """Run a kernel over `count` work items. The files in `kernels/` document each one."""
+
+    @abstractmethod
+    def to_host(self, array: Array) -> np.ndarray: ...
+
+    @abstractmethod
+    def free_bytes(self) -> int: ...
+
+    @abstractmethod
+    def stable_argsort(self, keys: Array) -> Array: ...
+
+    @abstractmethod
+    def halve_runs(self, points: Array, order: Array, run: int) -> Array:
+        """Rearrange each aligned run of `order` so that its first `run / 2` points are lowest on an axis."""
+
+    @abstractmethod
+    def component_roots(self, graph: Csr) -> Array:
+        """For each node, the smallest node of its component."""
+
+    @abstractmethod
+    def filter_pairs(self, queries: Array, points: Array, limits: Array, capacity: int) -> Array | None:
+        """`query << 32 | point` for the pairs whose rough squared distance is within the query's limit.
+
+        Takes float32 rows with entries under 2**14. Returns None if there are more than `capacity`.
+        """
+
+    @abstractmethod
+    def faiss_knn(self, queries: Array, points: Array, k: int) -> tuple[Array, Array]:
+        """FAISS's squared distances and indices of the k nearest points, nearest first."""
+
+    def with_tiles(self) -> "Backend":
+        """The backend on this device that has the tile kernels."""
+        return self
+
+    @contextmanager
+    def activate(self) -> Iterator[None]:
+        """Surrounds each job."""
+        # The host's dense problems are tiny, and idle BLAS threads would spin against our own.
+        with host_blas().limit(limits=1):
+            yield
+
+    def synchronize(self) -> None:  # noqa: B027
+        """Wait for the work that was queued."""
+
+    def empty_block(self, n: int, width: int, dtype: Any) -> Array:
+        return self.xp.empty((n, width), dtype)
+
+    def require(self, size: int, what: str) -> None:
+        if size > _UNCHECKED_BYTES and size > (free := self.free_bytes()):
+            raise GraphTooLargeError(
+                f"{what} would take {describe_bytes(size)}, but {self.name} has {describe_bytes(free)} free. "
+                "Use a smaller radius or max_neighbors, fewer components or fewer points."
+            )
+
+    def apply_tiles(
+        self,
+        rows: Tiles,
+        columns: Tiles,
+        pairs: TilePairs,
+        weighting: Weighting,
+        scale: Array,
+        reach: Array | None,
+        x: Array,
+        y: Array,
+    ) -> None:
+        """The kernel of the same name, after the sums that it needs."""
+        width = x.shape[1]
+        panel = panel_of(width)
+        sums = self.xp.empty((blocks_of(columns.n, 32), width + 1))
+        if len(pairs.full):
+            self.launch("sum_tiles", len(sums), x, scale, columns.n, width, panel, sums)
+        count = len(pairs.cut_stop) * (width // panel)
+        self.launch("apply_tiles", count, rows, columns, pairs, weighting, scale, reach, sums, x, width, panel, y)

@@ -1,0 +1,28 @@
+"""How the Numba twins are compiled. A kernel takes a range of work items, then its CUDA twin's arguments."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from numba import njit
+
+
+class Kernel(NamedTuple):
+    function: Callable[..., None]
+    grain: int  # work items that are worth handing to another thread
+
+
+KERNELS: dict[str, Kernel] = {}
+
+# Nothing here allocates. Without Numba's runtime, threads do not contend on reference counts.
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def inline(function: Callable[..., Any]) -> Any:
+    return njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+def kernel(grain: int, **options: Any) -> Callable[[Callable[..., None]], None]:
+    def register(function: Callable[..., None]) -> None:
+        KERNELS[function.__name__] = Kernel(njit(nogil=True, cache=True, **_OPTIONS, **options)(function), grain)
+
+    return register

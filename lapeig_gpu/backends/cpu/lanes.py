@@ -1,0 +1,184 @@
+"""Fixed-width SIMD values for Numba kernels. LLVM maps them to whatever registers the CPU has.
+
+A width is given as a tuple of that length, which Numba knows at compile time. Offsets count
+elements from the start of a C-contiguous array, and are not checked. Only `multiply_add` may fuse.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+_I32 = ir.IntType(32)
+
+
+class Lanes(types.Type):
+    def __init__(self, dtype: types.Float, count: int) -> None:
+        self.dtype, self.count = dtype, count
+        super().__init__(f"Lanes({dtype}, {count})")
+
+
+def _vector_type(lanes: Lanes) -> ir.VectorType:
+    return ir.VectorType(ir.FloatType() if lanes.dtype.bitwidth == 32 else ir.DoubleType(), lanes.count)
+
+
+@register_model(Lanes)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: Lanes) -> None:
+        super().__init__(manager, lanes, _vector_type(lanes))
+
+
+def _as_lanes(context: Any, builder: Any, value: Any, given: types.Type, lanes: Lanes) -> Any:
+    """Broadcasts a scalar, or rounds other lanes, to the type `lanes`."""
+    vector = _vector_type(lanes)
+    if given == lanes:
+        return value
+    if isinstance(given, Lanes):
+        return (builder.fpext if given.dtype.bitwidth == 32 else builder.fptrunc)(value, vector)
+    first = builder.insert_element(vector(ir.Undefined), context.cast(builder, value, given, lanes.dtype), _I32(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_I32, lanes.count)(None))
+
+
+def _lanewise(emit: Callable[..., Any]) -> Callable[..., Any]:
+    """Code that applies `emit` once every argument has the type of the first lanes among them."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        lanes = next(given for given in signature.args if isinstance(given, Lanes))
+        pairs = zip(values, signature.args, strict=True)
+        return emit(builder, *(_as_lanes(context, builder, value, given, lanes) for value, given in pairs))
+
+    return generate
+
+
+def _define_operator(function: Callable[..., Any], instruction: str) -> None:
+    @type_callable(function)
+    def infer(context: Any) -> Callable[..., Any]:
+        return lambda a, b: a if isinstance(a, Lanes) else None
+
+    for other in (Lanes, types.Number):
+        lower_builtin(function, Lanes, other)(_lanewise(lambda builder, a, b: getattr(builder, instruction)(a, b)))
+
+
+for _functions, _instruction in (
+    ((operator.add, operator.iadd), "fadd"),
+    ((operator.sub, operator.isub), "fsub"),
+    ((operator.mul, operator.imul), "fmul"),
+    ((operator.truediv,), "fdiv"),
+):
+    for _function in _functions:
+        _define_operator(_function, _instruction)
+
+
+def _address(context: Any, builder: Any, array: Any, array_type: Any, offset: Any, lanes: Lanes) -> Any:
+    data = context.make_array(array_type)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [offset]), _vector_type(lanes).as_pointer())
+
+
+def _call_llvm(builder: Any, name: str, *values: Any) -> Any:
+    vector = values[0].type
+    suffix = f"v{vector.count}f{32 if vector.element == ir.FloatType() else 64}"
+    function_type = ir.FunctionType(vector, [vector] * len(values))
+    return builder.call(cgutils.get_or_insert_function(builder.module, function_type, f"{name}.{suffix}"), values)
+
+
+@intrinsic
+def load(typing: Any, array: Any, offset: Any, width: Any) -> Any:
+    lanes = Lanes(array.dtype, len(width))
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, values[0], array, values[1], lanes), align=4)
+
+    return lanes(array, types.intp, width), generate
+
+
+@intrinsic
+def store(typing: Any, array: Any, offset: Any, value: Any) -> Any:
+    """Rounds to the array's precision."""
+    lanes = Lanes(array.dtype, value.count)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        rounded = _as_lanes(context, builder, values[2], value, lanes)
+        builder.store(rounded, _address(context, builder, values[0], array, values[1], lanes), align=4)
+
+    return types.void(array, types.intp, value), generate
+
+
+@intrinsic
+def like(typing: Any, value: Any, array: Any, width: Any) -> Any:
+    """A scalar or lanes, as lanes in the precision of `array`."""
+    lanes = Lanes(array.dtype, len(width))
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _as_lanes(context, builder, values[0], value, lanes)
+
+    return lanes(value, array, width), generate
+
+
+@intrinsic
+def multiply_add(typing: Any, a: Any, b: Any, c: Any) -> Any:
+    return a(a, b, c), _lanewise(lambda builder, *values: _call_llvm(builder, "llvm.fmuladd", *values))
+
+
+@intrinsic
+def maximum(typing: Any, a: Any, b: Any) -> Any:
+    return a(a, b), _lanewise(lambda builder, x, y: builder.select(builder.fcmp_ordered(">", x, y), x, y))
+
+
+@intrinsic
+def total(typing: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        terms = [builder.extract_element(values[0], _I32(lane)) for lane in range(value.count)]
+        while len(terms) > 1:
+            terms = [builder.fadd(a, b) for a, b in zip(terms, terms[len(terms) // 2 :], strict=False)]
+        return terms[0]
+
+    return value.dtype(value), generate
+
+
+@intrinsic
+def bits_at_most(typing: Any, a: Any, b: Any) -> Any:
+    """Bit j is set where a[j] <= b[j]."""
+
+    def emit(builder: Any, x: Any, y: Any) -> Any:
+        return builder.zext(builder.bitcast(builder.fcmp_ordered("<=", x, y), ir.IntType(a.count)), ir.IntType(64))
+
+    return types.int64(a, b), _lanewise(emit)
+
+
+@intrinsic
+def where_at_most(typing: Any, value: Any, a: Any, b: Any) -> Any:
+    """`value` where a[j] <= b[j], compared in their own precision, and zero elsewhere."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<=", values[1], values[2]), values[0], values[0].type(None))
+
+    return value(value, a, b), generate
+
+
+@intrinsic
+def count_bits(typing: Any, word: Any) -> Any:
+    return types.int64(types.int64), lambda context, builder, signature, values: builder.ctpop(values[0])
+
+
+@intrinsic
+def lowest_bit(typing: Any, word: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.cttz(values[0], cgutils.true_bit)
+
+    return types.int64(types.int64), generate
+
+
+@intrinsic(prefer_literal=True)
+def on_stack(typing: Any, array: Any, size: Any) -> Any:
+    """The address of `size` uninitialised elements like those of `array`, for `numba.carray`."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        slot = cgutils.alloca_once(builder, context.get_data_type(array.dtype), size=size.literal_value)
+        slot.align = 64
+        return slot
+
+    return types.CPointer(array.dtype)(array, size), generate

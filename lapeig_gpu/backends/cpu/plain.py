@@ -1,0 +1,115 @@
+"""The CPU backend that needs no compiler."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+from scipy.sparse.csgraph import connected_components
+
+from ..base import Backend, host_blas
+from ..faiss_library import load_faiss
+from ..layouts import Csr, blocks_of
+from . import numpy_kernels
+from .memory import available_bytes
+from .workers import Workers
+
+_CACHE_LINE = 64
+_FILTER_ROWS, _FILTER_COLUMNS = 256, 1024  # scores that stay in a core's cache
+
+
+class NumpyBackend(Backend):
+    name = "cpu"
+    xp = np
+    sparse = scipy.sparse
+    block_dtype: type = np.float64  # SciPy's product is D x - K x, which cancels in float32
+    batch_entries = 1 << 23
+    gram_slab = 1 << 30
+    tile_cost = 4.0
+    filter_rows = 4096
+    filter_dtype = np.float32
+
+    def __init__(self, workers: Workers | None = None) -> None:
+        # BLAS's count follows OMP_NUM_THREADS, threadpoolctl and joblib, so ours does too.
+        counts = [library["num_threads"] for library in host_blas().info()]
+        self.workers = workers or Workers(max(counts, default=os.cpu_count() or 1))
+
+    def launch(self, name: str, count: int, *arguments: Any) -> None:
+        getattr(numpy_kernels, name)(*arguments)
+
+    def with_tiles(self) -> Backend:
+        from .compiled import NumbaBackend
+
+        return NumbaBackend(self.workers)
+
+    @contextmanager
+    def activate(self) -> Iterator[None]:
+        try:
+            with super().activate():
+                yield
+        finally:
+            self.workers.close()
+
+    def to_host(self, array: np.ndarray) -> np.ndarray:
+        return array
+
+    def free_bytes(self) -> int:
+        return available_bytes()
+
+    def stable_argsort(self, keys: np.ndarray) -> np.ndarray:
+        return np.argsort(keys, kind="stable")
+
+    def empty_block(self, n: int, width: int, dtype: Any) -> np.ndarray:
+        size = n * width * np.dtype(dtype).itemsize
+        buffer = np.empty(size + _CACHE_LINE, np.uint8)
+        start = -buffer.ctypes.data % _CACHE_LINE
+        return buffer[start : start + size].view(dtype).reshape(n, width)
+
+    def halve_runs(self, points: np.ndarray, order: np.ndarray, run: int) -> np.ndarray:
+        whole = len(order) - len(order) % run
+        runs = (order[:whole].reshape(-1, run), order[whole:][None])
+        return np.concatenate([_halve(points, rows, run // 2).ravel() for rows in runs])
+
+    def component_roots(self, graph: Csr) -> np.ndarray:
+        labels = connected_components(numpy_kernels.to_scipy(graph), directed=False)[1]
+        return np.unique(labels, return_index=True)[1][labels]
+
+    def filter_pairs(
+        self, queries: np.ndarray, points: np.ndarray, limits: np.ndarray, capacity: int
+    ) -> np.ndarray | None:
+        # One more column makes each product q.p - |p|^2 / 2.
+        left = np.column_stack([queries, np.ones(len(queries), np.float32)])
+        floors = ((np.einsum("ij,ij->i", queries, queries) - limits) / 2).astype(np.float32)[:, None]
+        found: list[np.ndarray] = []
+        total = 0
+
+        def scan(start: int, stop: int) -> None:
+            nonlocal total
+            for column in range(start * _FILTER_COLUMNS, stop * _FILTER_COLUMNS, _FILTER_COLUMNS):
+                block = points[column : column + _FILTER_COLUMNS]
+                right = np.column_stack([block, np.einsum("ij,ij->i", block, block) / -2]).T
+                for row in range(0, len(left), _FILTER_ROWS):
+                    if total > capacity:
+                        return
+                    rows = slice(row, row + _FILTER_ROWS)
+                    hit_rows, hit_columns = np.divmod(np.flatnonzero(left[rows] @ right >= floors[rows]), len(block))
+                    found.append((hit_rows + row) << 32 | (hit_columns + column))
+                    total += len(hit_rows)
+
+        self.workers.run(scan, blocks_of(len(points), _FILTER_COLUMNS), 1)
+        return np.concatenate(found) if total <= capacity else None
+
+    def faiss_knn(self, queries: np.ndarray, points: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+        return load_faiss(on_gpu=False).knn(queries, points, k)
+
+
+def _halve(points: np.ndarray, runs: np.ndarray, half: int) -> np.ndarray:
+    size = runs.shape[1]
+    if size <= half or not len(runs):
+        return runs
+    sample = points[runs[:, :: max(1, size // 16)].T]
+    axes = np.argmax(sample.max(axis=0) - sample.min(axis=0), axis=1)
+    keys = points.ravel().take(runs * np.int64(points.shape[1]) + axes[:, None])
+    return runs.ravel().take(np.argpartition(keys, half, axis=1) + size * np.arange(len(runs))[:, None])

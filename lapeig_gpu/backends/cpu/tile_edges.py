@@ -1,0 +1,77 @@
+"""Edges from one row to the 32 columns of a tile. The twin of `kernels/tiles.cuh`."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy import ndarray
+
+from ..layouts import GAUSSIAN, TilePairs, Tiles, Weighting
+from .compiler import inline
+from .lanes import bits_at_most, like, load, maximum, multiply_add, store, where_at_most
+
+ROW = (0,) * 32  # the width of lanes that span a tile
+
+# exp(-s) about s = 1/2, highest power first. Eight terms reach float32 on [0, 1], and all float64.
+_EXP_SERIES = np.array([math.exp(-0.5) * (-1) ** power / math.factorial(power) for power in range(15, -1, -1)])
+
+
+@inline
+def tile_size(tiles: Tiles, tile: int) -> int:
+    return min(32, tiles.n - 32 * tile)
+
+
+@inline
+def valid_bits(tiles: Tiles, tile: int) -> int:
+    return (1 << tile_size(tiles, tile)) - 1
+
+
+@inline
+def measure_row(rows: Tiles, row_tile: int, i: int, columns: Tiles, column_tile: int) -> tuple[Any, Any]:
+    """Squared distances and squared radii."""
+    first = 32 * rows.dim * np.int64(column_tile)
+    gap = load(columns.coordinates, first, ROW) - rows.coordinates[np.uint64(row_tile), 0, np.uint64(i)]
+    distances = gap * gap
+    for axis in range(1, rows.dim):
+        own = rows.coordinates[np.uint64(row_tile), np.uint64(axis), np.uint64(i)]
+        gap = load(columns.coordinates, first + 32 * axis, ROW) - own
+        distances += gap * gap
+    radii = load(columns.radii, 32 * np.int64(column_tile), ROW)
+    return distances, maximum(radii, rows.radii[np.uint64(32 * row_tile + i)])
+
+
+@inline
+def measure_mask(rows: Tiles, row_tile: int, i: int, columns: Tiles, column_tile: int) -> int:
+    distances, radii = measure_row(rows, row_tile, i, columns, column_tile)
+    return bits_at_most(distances, radii) & valid_bits(columns, column_tile)
+
+
+@inline
+def pair_mask(rows: Tiles, row_tile: int, i: int, columns: Tiles, pairs: TilePairs, pair: int) -> int:
+    if pairs.stored:
+        return np.int64(pairs.masks[np.uint64(32 * pair + i)])
+    return measure_mask(rows, row_tile, i, columns, pairs.cut[pair])
+
+
+@inline
+def table_weight(weighting: Weighting, ratio: float) -> float:
+    position = math.sqrt(ratio) * weighting.steps
+    step = int(position)
+    return weighting.table[step] + (position - step) * (weighting.table[step + 1] - weighting.table[step])
+
+
+@inline
+def weigh_row(weighting: Weighting, distances: Any, radii: Any, weights: ndarray) -> None:
+    """Fills weights[32] for a kernel other than the indicator. The last tile's padding gets weights too."""
+    ratios = like(distances, weights, ROW) / like(radii, weights, ROW)
+    if weighting.kind == GAUSSIAN:
+        offsets = ratios - 0.5
+        series = like(0, weights, ROW)
+        for term in range(8 if weights.itemsize == 4 else 0, 16):
+            series = multiply_add(series, offsets, _EXP_SERIES[term])
+        store(weights, 0, where_at_most(series, distances, radii))
+        return
+    store(weights, 0, where_at_most(ratios, distances, radii))
+    for j in range(32):
+        weights[j] = table_weight(weighting, np.float64(weights[j]))
+    store(weights, 0, where_at_most(load(weights, 0, ROW), distances, radii))

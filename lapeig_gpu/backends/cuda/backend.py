@@ -1,0 +1,106 @@
+"""The CUDA primitives, in terms of an array module and a way to start a kernel."""
+
+from abc import abstractmethod
+from typing import Any
+
+import numpy as np
+
+from ..base import Backend
+from ..layouts import INDICATOR, Array, Constant, Csr, TilePairs, Tiles, Weighting, blocks_of, panel_of
+from .sources import BLOCK_THREADS, Binding, Declaration, declarations
+
+_DIGIT_TILES = 1 << 18  # cut pairs of one tile that 32-bit sums of bytes can take
+_HELD_STEPS = 4
+
+
+class CudaBackend(Backend):
+    block_dtype = np.float32
+    batch_entries = 1 << 26
+    gram_slab = 256
+    tile_cost = 30.0
+    filter_rows = 1 << 16
+    filter_dtype = np.float16
+    capability: int  # 80 for sm_80
+    resident_warps: int  # enough to fill the card
+
+    @abstractmethod
+    def address_of(self, array: Array) -> int: ...
+
+    @abstractmethod
+    def start(self, declaration: Declaration, blocks: int, binding: Binding) -> None: ...
+
+    def launch(self, name: str, count: int, *arguments: Any) -> None:
+        declaration = declarations()[name]
+        if count:
+            blocks = blocks_of(count * declaration.threads, BLOCK_THREADS)
+            self.start(declaration, blocks, Binding(declaration, (count, *arguments), self.address_of))
+
+    def halve_runs(self, points: Array, order: Array, run: int) -> Array:
+        n, dim = points.shape
+        axes, keys = self.xp.empty(blocks_of(n, run), np.int32), self.xp.empty(n, np.uint64)
+        self.launch("split_axes", len(axes), points, order, n, dim, run, axes)
+        self.launch("split_keys", n, points, order, dim, run, axes, keys)
+        return order[self.stable_argsort(keys)]
+
+    def component_roots(self, graph: Csr) -> Array:
+        parents = self.xp.arange(graph.n_rows, dtype=np.int32)
+        roots = self.xp.empty_like(parents)
+        self.launch("link_components", graph.n_rows, graph.indptr, graph.indices, parents)
+        self.launch("component_roots", graph.n_rows, parents, roots)
+        return roots
+
+    def apply_tiles(
+        self,
+        rows: Tiles,
+        columns: Tiles,
+        pairs: TilePairs,
+        weighting: Weighting,
+        scale: Array,
+        reach: Array | None,
+        x: Array,
+        y: Array,
+    ) -> None:
+        is_integer_sum = weighting.kind == INDICATOR and reach is not None and x.dtype == np.float32
+        if not (is_integer_sum and self.capability >= 80 and self._fits_digit_sums(pairs)):
+            return super().apply_tiles(rows, columns, pairs, weighting, scale, reach, x, y)
+        (n, width), tiles = x.shape, len(pairs.cut_stop)
+        panel, stored = panel_of(width), Constant(pairs.stored)
+        peaks = self.xp.zeros(width, np.uint32)
+        digits, sums = self.xp.empty((tiles * 32, width), np.uint32), self.xp.empty((tiles, width))
+        slabs = min(n, blocks_of(32 * self.resident_warps, width))
+        self.launch("column_peaks", slabs * width, x, scale, n, width, peaks)
+        self.launch("pack_digits", tiles * width // 8, x, scale, peaks, n, width, digits, sums)
+        arguments = (rows, pairs, stored, scale, reach, peaks, digits, sums, x, width, panel, y)
+        self.launch("apply_digits", tiles * width // panel, *arguments)
+
+    def _fits_digit_sums(self, pairs: TilePairs) -> bool:
+        if len(pairs.cut_stop) <= _DIGIT_TILES:
+            return True
+        return int((pairs.cut_stop - pairs.cut_start[:-1]).max()) <= _DIGIT_TILES
+
+    def filter_pairs(self, queries: Array, points: Array, limits: Array, capacity: int) -> Array | None:
+        steps = blocks_of(points.shape[1], 16)
+        rows, row_terms = self._operands(queries, 64, steps)
+        columns, column_terms = self._operands(points, 32, steps)
+        row_terms[: len(queries)] += limits / 2
+        # Axes: [block of rows][row half][g][step][dimension half][q], then pairs of halves.
+        rows = self.xp.ascontiguousarray(rows.reshape(-1, 2, 8, steps, 2, 4).transpose(0, 3, 2, 5, 4, 1))
+        columns = self.xp.ascontiguousarray(columns.reshape(-1, 8, steps, 2, 4).transpose(0, 2, 1, 4, 3))
+        row_warps = len(row_terms) // 64
+        slices = min(len(column_terms) // 32, blocks_of(self.resident_warps, row_warps))
+        capacity = min(capacity, len(queries) * len(points))
+        found, keys = self.xp.zeros(1, np.uint64), self.xp.empty(capacity, np.int64)
+        operands = (rows, row_terms, columns, column_terms, len(column_terms))
+        held = Constant(steps if steps <= _HELD_STEPS else 0)
+        self.launch("filter_pairs", row_warps * slices, *operands, slices, steps, held, capacity, found, keys)
+        total = int(found[0])
+        return keys[:total] if total <= capacity else None
+
+    def _operands(self, points: Array, multiple: int, steps: int) -> tuple[Array, Array]:
+        """Padded rows as pairs of halves, and -|row|^2 / 2. Padding gets a term that never passes."""
+        n, dim = points.shape
+        halves = self.xp.zeros((blocks_of(n, multiple) * multiple, 16 * steps), np.float16)
+        halves[:n, :dim] = points
+        terms = self.xp.full(len(halves), -1e30, np.float32)
+        terms[:n] = (points * points).sum(axis=1) / -2
+        return halves.view(np.uint32), terms

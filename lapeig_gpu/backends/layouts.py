@@ -1,0 +1,72 @@
+"""The records that kernels take. `kernels/common.cuh` declares the same fields in the same order."""
+
+from typing import Any, NamedTuple, TypeAlias
+
+Array: TypeAlias = Any  # a NumPy or a CuPy array
+
+TILE = 32  # points in a tile, and children of a node in the box tree
+INDICATOR, GAUSSIAN, TABLE = 0, 1, 2
+
+
+class Constant(int):
+    """An argument that is fixed when its kernel is compiled."""
+
+
+class Csr(NamedTuple):
+    indptr: Array  # int64
+    indices: Array  # int32, ascending within a row
+    data: Array
+    n_rows: int
+    n_columns: int
+
+
+class Tiles(NamedTuple):
+    """Points in runs of 32 under a three-level box tree. The last point is repeated to fill its tile.
+
+    Nodes are numbered level by level, tiles first. Radii are squared.
+    """
+
+    coordinates: Array  # [tile][dim][32]
+    lows: Array  # [node][dim]
+    highs: Array
+    radii: Array  # [tile][32]
+    least_radii: Array  # [node]
+    greatest_radii: Array
+    n: int
+    dim: int
+
+
+class TilePairs(NamedTuple):
+    """For each row tile, the column tiles that are joined to it in part (cut) or wholly (full)."""
+
+    cut_start: Array  # [tile + 1]
+    cut_stop: Array  # [tile]; pairs that proved empty leave a gap after it
+    cut: Array
+    masks: Array  # [cut pair][row], bit j for column j
+    stored: int  # 0 when the masks are recomputed from the points instead
+    full_start: Array  # [tile + 1]
+    full: Array
+
+
+class Weighting(NamedTuple):
+    kind: int
+    table: Array  # for TABLE: η at `steps + 1` even steps over [0, 1], and the last value once more
+    steps: int
+
+
+class Pieces(NamedTuple):
+    """Well-connected subsets of tiles."""
+
+    start: Array  # [tile + 1]
+    tile: Array
+    bits: Array
+    aggregate: Array
+
+
+def blocks_of(count: int, size: int) -> int:
+    return -(-count // size)
+
+
+def panel_of(width: int) -> Constant:
+    """Kernels cross a block of vectors in panels of 16 columns, or 8 where 16 does not divide it."""
+    return Constant(8 if width % 16 else 16)
