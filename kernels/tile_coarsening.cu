@@ -3,8 +3,9 @@
 
 // A warp owns a tile. Two of its points are linked when they lie within `shrink` of the squared
 // radius and share half the neighbours that one of them has in the tile, so a stray edge between
-// two sheets links nothing. Each point gets the bits of the piece that the links connect it to.
-KERNEL(32) split_tiles(i64 count, Tiles tiles, double shrink, u32* piece_bits) {
+// two sheets links nothing. Each point gets the bits of the piece that the links connect it to, and
+// that piece's first point.
+KERNEL(32) split_tiles(i64 count, Tiles tiles, double shrink, u32* piece_bits, int* leaders) {
   i64 tile = warp_index();
   if (tile >= count) return;
   u32 mask = measure_mask(tiles, tile, tiles, tile, shrink), piece = 0;
@@ -16,7 +17,8 @@ KERNEL(32) split_tiles(i64 count, Tiles tiles, double shrink, u32* piece_bits) {
     u32 other = __shfl_sync(ALL_LANES, piece, j);
     if (piece >> j & 1) piece |= other;
   }
-  if (tile * 32 + lane_index() < tiles.n) piece_bits[tile * 32 + lane_index()] = piece;
+  i64 point = tile * 32 + lane_index();
+  if (point < tiles.n) piece_bits[point] = piece, leaders[point] = tile * 32 + __ffs(piece) - 1;
 }
 
 // One row of the coarse matrix. Consecutive entries for the same aggregate become one.

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from typing import Any
 
@@ -28,10 +28,12 @@ class Backend(ABC):
     name: str
     xp: Any  # the array module
     sparse: Any  # its scipy.sparse
+    compiles_slowly = False  # whether small jobs do better to avoid `with_tiles`
     block_dtype: type  # the precision that vectors start in
     batch_entries: int  # candidate pairs that a search holds at once
     gram_slab: int  # rows that one work item of `gram` sums, at least
     tile_cost: float  # of measuring a pair exactly in a tile, relative to filtering it
+    query_tiles: int  # row tiles that keep the device busy
     filter_rows: int  # queries filtered at once
     filter_dtype: type  # the precision of `filter_pairs`
 
@@ -78,6 +80,10 @@ class Backend(ABC):
         with host_blas().limit(limits=1):
             yield
 
+    def current(self) -> AbstractContextManager[Any]:
+        """Makes new arrays land on this device."""
+        return nullcontext()
+
     def synchronize(self) -> None:  # noqa: B027
         """Wait for the work that was queued."""
 
@@ -109,4 +115,6 @@ class Backend(ABC):
         if len(pairs.full):
             self.launch("sum_tiles", len(sums), x, scale, columns.n, width, panel, sums)
         count = len(pairs.cut_stop) * (width // panel)
-        self.launch("apply_tiles", count, rows, columns, pairs, weighting, scale, reach, sums, x, width, panel, y)
+        self.launch(
+            "apply_tiles", count, rows, columns, pairs, weighting, scale, reach, sums, x, width, panel, y
+        )

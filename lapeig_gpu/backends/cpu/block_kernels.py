@@ -2,12 +2,10 @@
 
 from typing import Any
 
-import numpy as np
-from numba import carray
 from numpy import ndarray
 
 from .compiler import inline, kernel
-from .lanes import like, load, multiply_add, on_stack, store
+from .lanes import element, like, load, multiply_add, on_stack, store
 
 _ROWS = 128  # summed in the blocks' precision before they join a float64 total
 
@@ -30,10 +28,15 @@ def _add_panel_product(
     for line in range(0, len(panel), 4):
         a = b = c = d = like(0, rights, panel)
         for r in range(rows):
-            values, at = load(rights, right + r * width, panel), np.uint64(first + r * stride + line)
-            a, b = multiply_add(values, lefts[at], a), multiply_add(values, lefts[at + np.uint64(1)], b)
-            c = multiply_add(values, lefts[at + np.uint64(2)], c)
-            d = multiply_add(values, lefts[at + np.uint64(3)], d)
+            values, at = load(rights, right + r * width, panel), first + r * stride + line
+            a, b = (
+                multiply_add(values, element(lefts, at), a),
+                multiply_add(values, element(lefts, at + 1), b),
+            )
+            c, d = (
+                multiply_add(values, element(lefts, at + 2), c),
+                multiply_add(values, element(lefts, at + 3), d),
+            )
         for offset, sums in enumerate((a, b, c, d)):
             to = corner + (line + offset) * size
             store(partial, to, load(partial, to, panel) + sums)
@@ -55,13 +58,13 @@ def gram(
     # A slab's panels share their rows, so the range that holds its first item does them all.
     step = len(panel)
     jobs = size // step * (size // step + 1) // 2
-    weighted = carray(on_stack(mass, 2048), _ROWS * 16)
+    weighted = on_stack(mass, 2048)
     for index in range((start + jobs - 1) // jobs, (stop + jobs - 1) // jobs):
         for first in range(index * slab, min(index * slab + slab, n), _ROWS):
             rows = min(_ROWS, min(index * slab + slab, n) - first)
             for left in range(0, size, step):
                 lefts, at = basis[left // width], first * width + left % width
-                images = carray(basis[3 + left // width].ctypes, n * width)
+                images = basis[3 + left // width]
                 for r in range(rows):
                     store(weighted, r * step, load(lefts, at + r * width, panel) * mass[first + r])
                 for right in range(left, size, step):
@@ -80,8 +83,10 @@ def _add_row_products(
     width = block.shape[1]
     for k in range(width):
         line = load(coefficients, k * width + column, panel)
-        a, b = multiply_add(line, block[rows[0], k], a), multiply_add(line, block[rows[1], k], b)
-        c, d = multiply_add(line, block[rows[2], k], c), multiply_add(line, block[rows[3], k], d)
+        a = multiply_add(line, element(block, rows[0] * width + k), a)
+        b = multiply_add(line, element(block, rows[1] * width + k), b)
+        c = multiply_add(line, element(block, rows[2] * width + k), c)
+        d = multiply_add(line, element(block, rows[3] * width + k), d)
     return a, b, c, d
 
 

@@ -23,6 +23,8 @@ def inline(function: Callable[..., Any]) -> Any:
 
 def kernel(grain: int, **options: Any) -> Callable[[Callable[..., None]], None]:
     def register(function: Callable[..., None]) -> None:
-        KERNELS[function.__name__] = Kernel(njit(nogil=True, cache=True, **_OPTIONS, **options)(function), grain)
+        KERNELS[function.__name__] = Kernel(
+            njit(nogil=True, cache=True, **_OPTIONS, **options)(function), grain
+        )
 
     return register

@@ -5,7 +5,7 @@ from numpy import ndarray
 
 from ..layouts import Csr
 from .compiler import kernel
-from .lanes import like, load, multiply_add, store
+from .lanes import element, like, load, multiply_add, store
 
 
 @kernel(grain=64)
@@ -68,7 +68,7 @@ def neighbour_maxima(
     for row in range(start, stop):
         most = keys[row]
         for at in range(indptr[row], indptr[row + 1]):
-            most = max(most, keys[np.uint32(indices[np.uint64(at)])])
+            most = max(most, element(keys, element(indices, at)))
         maxima[row] = most
 
 
@@ -90,8 +90,8 @@ def apply_csr(
             own = load(x, row * width + column, panel) if differences else zero
             totals = zero
             for at in range(matrix.indptr[row], matrix.indptr[row + 1]):
-                other = load(x, matrix.indices[np.uint64(at)] * width + column, panel)
-                totals = multiply_add(other - own, matrix.data[np.uint64(at)], totals)
+                other = load(x, element(matrix.indices, at) * width + column, panel)
+                totals = multiply_add(other - own, element(matrix.data, at), totals)
             if differences:
                 totals = zero - totals
             if base is not None:

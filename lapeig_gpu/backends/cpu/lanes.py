@@ -39,7 +39,9 @@ def _as_lanes(context: Any, builder: Any, value: Any, given: types.Type, lanes: 
         return value
     if isinstance(given, Lanes):
         return (builder.fpext if given.dtype.bitwidth == 32 else builder.fptrunc)(value, vector)
-    first = builder.insert_element(vector(ir.Undefined), context.cast(builder, value, given, lanes.dtype), _I32(0))
+    first = builder.insert_element(
+        vector(ir.Undefined), context.cast(builder, value, given, lanes.dtype), _I32(0)
+    )
     return builder.shuffle_vector(first, first, ir.VectorType(_I32, lanes.count)(None))
 
 
@@ -60,7 +62,9 @@ def _define_operator(function: Callable[..., Any], instruction: str) -> None:
         return lambda a, b: a if isinstance(a, Lanes) else None
 
     for other in (Lanes, types.Number):
-        lower_builtin(function, Lanes, other)(_lanewise(lambda builder, a, b: getattr(builder, instruction)(a, b)))
+        lower_builtin(function, Lanes, other)(
+            _lanewise(lambda builder, a, b: getattr(builder, instruction)(a, b))
+        )
 
 
 for _functions, _instruction in (
@@ -82,7 +86,9 @@ def _call_llvm(builder: Any, name: str, *values: Any) -> Any:
     vector = values[0].type
     suffix = f"v{vector.count}f{32 if vector.element == ir.FloatType() else 64}"
     function_type = ir.FunctionType(vector, [vector] * len(values))
-    return builder.call(cgutils.get_or_insert_function(builder.module, function_type, f"{name}.{suffix}"), values)
+    return builder.call(
+        cgutils.get_or_insert_function(builder.module, function_type, f"{name}.{suffix}"), values
+    )
 
 
 @intrinsic
@@ -93,6 +99,18 @@ def load(typing: Any, array: Any, offset: Any, width: Any) -> Any:
         return builder.load(_address(context, builder, values[0], array, values[1], lanes), align=4)
 
     return lanes(array, types.intp, width), generate
+
+
+@intrinsic
+def element(typing: Any, array: Any, offset: Any) -> Any:
+    """array.flat[offset], without the test for a negative index."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(
+            builder.gep(context.make_array(array)(context, builder, values[0]).data, [values[1]])
+        )
+
+    return array.dtype(array, types.intp), generate
 
 
 @intrinsic
@@ -144,7 +162,9 @@ def bits_at_most(typing: Any, a: Any, b: Any) -> Any:
     """Bit j is set where a[j] <= b[j]."""
 
     def emit(builder: Any, x: Any, y: Any) -> Any:
-        return builder.zext(builder.bitcast(builder.fcmp_ordered("<=", x, y), ir.IntType(a.count)), ir.IntType(64))
+        return builder.zext(
+            builder.bitcast(builder.fcmp_ordered("<=", x, y), ir.IntType(a.count)), ir.IntType(64)
+        )
 
     return types.int64(a, b), _lanewise(emit)
 
@@ -154,7 +174,9 @@ def where_at_most(typing: Any, value: Any, a: Any, b: Any) -> Any:
     """`value` where a[j] <= b[j], compared in their own precision, and zero elsewhere."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.select(builder.fcmp_ordered("<=", values[1], values[2]), values[0], values[0].type(None))
+        return builder.select(
+            builder.fcmp_ordered("<=", values[1], values[2]), values[0], values[0].type(None)
+        )
 
     return value(value, a, b), generate
 
@@ -174,11 +196,19 @@ def lowest_bit(typing: Any, word: Any) -> Any:
 
 @intrinsic(prefer_literal=True)
 def on_stack(typing: Any, array: Any, size: Any) -> Any:
-    """The address of `size` uninitialised elements like those of `array`, for `numba.carray`."""
+    """An uninitialised array of `size` elements like those of `array`, valid until the kernel returns."""
+    result_type = types.Array(array.dtype, 1, "C")
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        slot = cgutils.alloca_once(builder, context.get_data_type(array.dtype), size=size.literal_value)
-        slot.align = 64
-        return slot
+        data = cgutils.alloca_once(builder, context.get_data_type(array.dtype), size=size.literal_value)
+        data.align = 64
+        result, itemsize = context.make_array(result_type)(context, builder), array.dtype.bitwidth // 8
+        shape, strides = (
+            [context.get_constant(types.intp, value)] for value in (size.literal_value, itemsize)
+        )
+        context.populate_array(
+            result, data=data, shape=shape, strides=strides, itemsize=itemsize, meminfo=None
+        )
+        return result._getvalue()
 
-    return types.CPointer(array.dtype)(array, size), generate
+    return result_type(array, size), generate

@@ -11,7 +11,9 @@ _CHUNK = 1 << 18  # entries of a temporary array
 
 def to_scipy(matrix: Csr) -> scipy.sparse.csr_array:
     indptr = matrix.indptr.astype(np.int32) if len(matrix.indices) < 2**31 else matrix.indptr
-    return scipy.sparse.csr_array((matrix.data, matrix.indices, indptr), shape=(matrix.n_rows, matrix.n_columns))
+    return scipy.sparse.csr_array(
+        (matrix.data, matrix.indices, indptr), shape=(matrix.n_rows, matrix.n_columns)
+    )
 
 
 def _per_entry(indptr: ndarray, values: ndarray) -> ndarray:
@@ -39,7 +41,9 @@ def count_edges(
     step = max(256, _CHUNK // dim)
     for first in range(0, len(rows), step):
         chunk = slice(first, first + step)
-        squares = np.square(queries.take(rows[chunk], axis=0) - points.take(candidates.indices[chunk], axis=0))
+        squares = np.square(
+            queries.take(rows[chunk], axis=0) - points.take(candidates.indices[chunk], axis=0)
+        )
         distances = candidates.data[chunk]
         distances[:] = 0
         for axis in range(dim):  # ndarray.sum adds in pairs, which rounds otherwise

@@ -24,10 +24,12 @@ class NumpyBackend(Backend):
     name = "cpu"
     xp = np
     sparse = scipy.sparse
+    compiles_slowly = True
     block_dtype: type = np.float64  # SciPy's product is D x - K x, which cancels in float32
     batch_entries = 1 << 23
     gram_slab = 1 << 30
     tile_cost = 4.0
+    query_tiles = 1
     filter_rows = 4096
     filter_dtype = np.float32
 
@@ -94,7 +96,9 @@ class NumpyBackend(Backend):
                     if total > capacity:
                         return
                     rows = slice(row, row + _FILTER_ROWS)
-                    hit_rows, hit_columns = np.divmod(np.flatnonzero(left[rows] @ right >= floors[rows]), len(block))
+                    hit_rows, hit_columns = np.divmod(
+                        np.flatnonzero(left[rows] @ right >= floors[rows]), len(block)
+                    )
                     found.append((hit_rows + row) << 32 | (hit_columns + column))
                     total += len(hit_rows)
 

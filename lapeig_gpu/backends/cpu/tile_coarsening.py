@@ -1,7 +1,6 @@
 """Numba twins of `kernels/tile_coarsening.cu`."""
 
 import numpy as np
-from numba import carray
 from numpy import ndarray
 
 from ..layouts import INDICATOR, Csr, Pieces, TilePairs, Tiles, Weighting
@@ -11,8 +10,10 @@ from .tile_edges import ROW, measure_row, pair_mask, tile_size, valid_bits, weig
 
 
 @kernel(grain=256)
-def split_tiles(start: int, stop: int, tiles: Tiles, shrink: float, piece_bits: ndarray) -> None:
-    masks = carray(on_stack(piece_bits, 32), 32)
+def split_tiles(
+    start: int, stop: int, tiles: Tiles, shrink: float, piece_bits: ndarray, leaders: ndarray
+) -> None:
+    masks = on_stack(piece_bits, 32)
     for tile in range(start, stop):
         size = tile_size(tiles, tile)
         for i in range(size):
@@ -36,13 +37,14 @@ def split_tiles(start: int, stop: int, tiles: Tiles, shrink: float, piece_bits: 
             for i in range(size):
                 if (before ^ unclaimed) >> i & 1:
                     piece_bits[32 * tile + i] = before ^ unclaimed
+                    leaders[32 * tile + i] = 32 * tile + lowest_bit(before)
 
 
 @inline
 def _pair_weight(
     tiles: Tiles, tile: int, pairs: TilePairs, pair: int, weighting: Weighting, own_bits: int, bits: int
 ) -> float:
-    weights = carray(on_stack(tiles.radii, 32), 32)
+    weights = on_stack(tiles.radii, 32)
     weight = 0.0
     while own_bits:
         i = lowest_bit(own_bits)

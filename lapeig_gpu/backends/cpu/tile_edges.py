@@ -8,12 +8,14 @@ from numpy import ndarray
 
 from ..layouts import GAUSSIAN, TilePairs, Tiles, Weighting
 from .compiler import inline
-from .lanes import bits_at_most, like, load, maximum, multiply_add, store, where_at_most
+from .lanes import bits_at_most, element, like, load, maximum, multiply_add, store, where_at_most
 
 ROW = (0,) * 32  # the width of lanes that span a tile
 
 # exp(-s) about s = 1/2, highest power first. Eight terms reach float32 on [0, 1], and all float64.
-_EXP_SERIES = np.array([math.exp(-0.5) * (-1) ** power / math.factorial(power) for power in range(15, -1, -1)])
+_EXP_SERIES = np.array(
+    [math.exp(-0.5) * (-1) ** power / math.factorial(power) for power in range(15, -1, -1)]
+)
 
 
 @inline
@@ -29,15 +31,15 @@ def valid_bits(tiles: Tiles, tile: int) -> int:
 @inline
 def measure_row(rows: Tiles, row_tile: int, i: int, columns: Tiles, column_tile: int) -> tuple[Any, Any]:
     """Squared distances and squared radii."""
-    first = 32 * rows.dim * np.int64(column_tile)
-    gap = load(columns.coordinates, first, ROW) - rows.coordinates[np.uint64(row_tile), 0, np.uint64(i)]
+    own, others = 32 * rows.dim * row_tile + i, 32 * rows.dim * column_tile
+    gap = load(columns.coordinates, others, ROW) - element(rows.coordinates, own)
     distances = gap * gap
     for axis in range(1, rows.dim):
-        own = rows.coordinates[np.uint64(row_tile), np.uint64(axis), np.uint64(i)]
-        gap = load(columns.coordinates, first + 32 * axis, ROW) - own
+        gap = load(columns.coordinates, others + 32 * axis, ROW) - element(rows.coordinates, own + 32 * axis)
         distances += gap * gap
-    radii = load(columns.radii, 32 * np.int64(column_tile), ROW)
-    return distances, maximum(radii, rows.radii[np.uint64(32 * row_tile + i)])
+    return distances, maximum(
+        load(columns.radii, 32 * column_tile, ROW), element(rows.radii, 32 * row_tile + i)
+    )
 
 
 @inline
@@ -49,7 +51,7 @@ def measure_mask(rows: Tiles, row_tile: int, i: int, columns: Tiles, column_tile
 @inline
 def pair_mask(rows: Tiles, row_tile: int, i: int, columns: Tiles, pairs: TilePairs, pair: int) -> int:
     if pairs.stored:
-        return np.int64(pairs.masks[np.uint64(32 * pair + i)])
+        return np.int64(element(pairs.masks, 32 * pair + i))
     return measure_mask(rows, row_tile, i, columns, pairs.cut[pair])
 
 

@@ -3,12 +3,11 @@
 from typing import Any
 
 import numpy as np
-from numba import carray
 from numpy import ndarray
 
 from ..layouts import INDICATOR, TilePairs, Tiles, Weighting
 from .compiler import inline, kernel
-from .lanes import bits_at_most, like, load, multiply_add, on_stack, store
+from .lanes import bits_at_most, element, like, load, multiply_add, on_stack, store
 from .tile_edges import measure_row, pair_mask, tile_size, weigh_row
 
 
@@ -79,8 +78,8 @@ def apply_tiles(
     panel: tuple,
     y: ndarray,
 ) -> None:
-    staged, totals = carray(on_stack(x, 512), 512), carray(on_stack(x, 512), 512)
-    subsets, weights = carray(on_stack(x, 2048), 2048), carray(on_stack(x, 32), 32)
+    staged, totals = on_stack(x, 512), on_stack(x, 512)
+    subsets, weights = on_stack(x, 2048), on_stack(x, 32)
     size, zero = len(panel), like(0, x, panel)
     for item in range(start, stop):
         tile, column = item // (width // size), item % (width // size) * size
@@ -92,7 +91,11 @@ def apply_tiles(
             column_tile = np.int64(pairs.cut[pair])
             for j in range(tile_size(columns, column_tile)):
                 other = 32 * column_tile + j
-                store(staged, j * size, (load(x, other * width + column, panel) - origin) * scale[np.uint64(other)])
+                store(
+                    staged,
+                    j * size,
+                    (load(x, other * width + column, panel) - origin) * element(scale, other),
+                )
             for j in range(tile_size(columns, column_tile), 32):
                 store(staged, j * size, zero)
             if weighting.kind == INDICATOR:
@@ -105,12 +108,18 @@ def apply_tiles(
                 distances, radii = measure_row(rows, tile, i, columns, column_tile)
                 if bits_at_most(distances, radii):
                     weigh_row(weighting, distances, radii, weights)
-                    store(totals, i * size, load(totals, i * size, panel) + _weighted_sum(staged, weights, panel))
+                    store(
+                        totals,
+                        i * size,
+                        load(totals, i * size, panel) + _weighted_sum(staged, weights, panel),
+                    )
 
         base = like(origin, sums, panel)
         full = like(0, sums, panel)
         for at in range(pairs.full_start[tile], pairs.full_start[tile + 1]):
-            full += load(sums, pairs.full[at] * (width + 1) + column, panel) - base * sums[pairs.full[at], width]
+            full += (
+                load(sums, pairs.full[at] * (width + 1) + column, panel) - base * sums[pairs.full[at], width]
+            )
         for i in range(tile_size(rows, tile)):
             row = 32 * tile + i
             result = full + load(totals, i * size, panel)

@@ -1,6 +1,5 @@
 """Numba twins of `kernels/tile_search.cu`, and of the boxes that they walk."""
 
-from numba import carray
 from numpy import ndarray
 
 from ..layouts import TABLE, Csr, TilePairs, Tiles, Weighting
@@ -79,9 +78,15 @@ def list_tiles(
 
 @kernel(grain=16)
 def mask_tiles(
-    start: int, stop: int, rows: Tiles, columns: Tiles, weighting: Weighting, pairs: TilePairs, counts: ndarray
+    start: int,
+    stop: int,
+    rows: Tiles,
+    columns: Tiles,
+    weighting: Weighting,
+    pairs: TilePairs,
+    counts: ndarray,
 ) -> None:
-    weights = carray(on_stack(weighting.table, 32), 32)
+    weights = on_stack(weighting.table, 32)
     for tile in range(start, stop):
         kept, size = pairs.cut_start[tile], tile_size(rows, tile)
         for i in range(size):
@@ -106,7 +111,7 @@ def mask_tiles(
 
 @kernel(grain=16)
 def fill_tile_rows(start: int, stop: int, rows: Tiles, columns: Tiles, pairs: TilePairs, edges: Csr) -> None:
-    measured = carray(on_stack(edges.data, 32), 32)
+    measured = on_stack(edges.data, 32)
     for tile in range(start, stop):
         for i in range(tile_size(rows, tile)):
             at = edges.indptr[32 * tile + i]

@@ -18,6 +18,7 @@ class CudaBackend(Backend):
     batch_entries = 1 << 26
     gram_slab = 256
     tile_cost = 30.0
+    query_tiles = 2048
     filter_rows = 1 << 16
     filter_dtype = np.float16
     capability: int  # 80 for sm_80

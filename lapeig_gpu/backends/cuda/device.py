@@ -87,7 +87,7 @@ class CupyBackend(CudaBackend):
     @contextmanager
     def activate(self) -> Iterator[None]:
         """Works on the caller's current stream, and hands back what the job added to CuPy's pool."""
-        with self._device, super().activate():
+        with self.current(), super().activate():
             pool = self.xp.get_default_memory_pool()
             held = pool.total_bytes()
             try:
@@ -103,6 +103,9 @@ class CupyBackend(CudaBackend):
                 self.__dict__.pop("_faiss_resources", None)
                 if pool.total_bytes() > held:
                     pool.free_all_blocks()
+
+    def current(self) -> Any:
+        return self.xp.cuda.Device(self._device.id)
 
     def address_of(self, array: Array) -> int:
         return array.data.ptr

@@ -63,8 +63,12 @@ def declarations() -> dict[str, Declaration]:
     found = {}
     for path in sorted(KERNEL_FOLDER.glob("*.cu")):
         source = source_of(path.name)
-        for threads, name, parameters in re.findall(r"^KERNEL\((\d+)\) (\w+)\((.*?)\) {", source, re.M | re.DOTALL):
-            found[name] = Declaration(name, path.name, int(threads), _parameters(parameters.split(","), source))
+        for threads, name, parameters in re.findall(
+            r"^KERNEL\((\d+)\) (\w+)\((.*?)\) {", source, re.M | re.DOTALL
+        ):
+            found[name] = Declaration(
+                name, path.name, int(threads), _parameters(parameters.split(","), source)
+            )
     return found
 
 
@@ -100,7 +104,9 @@ class Binding:
             matches = given is not None and self._macros.setdefault(parameter.type.upper(), given) == given
         if not (matches and array.flags.c_contiguous):
             layout = "contiguous" if array.flags.c_contiguous else "strided"
-            raise TypeError(f"{self._kernel}: {parameter.name} takes {parameter.type}, not {layout} {array.dtype}")
+            raise TypeError(
+                f"{self._kernel}: {parameter.name} takes {parameter.type}, not {layout} {array.dtype}"
+            )
         return self._address_of(array)
 
 

@@ -1,0 +1,156 @@
+"""What a result keeps of its graph, to rebuild it and to join new points to it.
+
+These records are pickled with a result, so their fields are a stored format.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .backends import Backend
+from .backends.layouts import Array, Csr
+from .geometry import inverse_of
+from .graph import csr
+from .graph.assembly import weighted_edges
+from .graph.graphs import rescale
+from .graph.indexing import SEARCHES, SMALL_EDGES, SMALL_POINTS
+from .graph.ordering import kd_order
+from .graph.precomputed import read_affinities
+from .graph.radii import RadiusRule, local_radii
+from .graph.search import Search
+from .inputs import read_points
+from .profile import Profile
+from .solver.blocks import padded_block
+
+
+class Averages(NamedTuple):
+    """For each new point, over its fitted neighbours."""
+
+    means: Array  # weighted; zero where there is no neighbour
+    degrees: Array
+    coincident: Array  # the input row of a fitted point at the same place, or -1
+
+
+@dataclass(frozen=True)
+class FittedGraph(ABC):
+    """Its methods want its arrays, and the data, on the backend's device."""
+
+    normalized: bool
+    scale: Array | None  # degree ** -alpha
+    weight_unit: float
+
+    @property
+    @abstractmethod
+    def n_features(self) -> int: ...
+
+    @abstractmethod
+    def affinities(self, backend: Backend) -> Csr:
+        """K in input order."""
+
+    @abstractmethod
+    def average(self, backend: Backend, data: Any, values: Array) -> Averages:
+        """With the graph's own weights. `values` has a row for each input row."""
+
+    def _scaled(self, backend: Backend, weights: Csr) -> Csr:
+        weights = weights if self.scale is None else rescale(backend, weights, self.scale)
+        return weights._replace(data=weights.data * self.weight_unit)
+
+
+def _with_ones(backend: Backend, values: Array, scale: Array | None) -> Array:
+    block = padded_block(
+        backend, backend.xp.hstack([backend.xp.ones((len(values), 1), values.dtype), values])
+    )
+    if scale is not None:
+        block *= scale[:, None]
+    return block
+
+
+def _means(backend: Backend, sums: Array, count: int) -> Array:
+    return sums[:, 1 : count + 1] / backend.xp.where(sums[:, :1] > 0, sums[:, :1], np.inf)
+
+
+@dataclass(frozen=True)
+class FittedMatrix(FittedGraph):
+    indptr: Array
+    indices: Array
+    data: Array
+
+    @property
+    def n_features(self) -> int:
+        return len(self.indptr) - 1
+
+    def affinities(self, backend: Backend) -> Csr:
+        n = self.n_features
+        return self._scaled(backend, Csr(self.indptr.copy(), self.indices.copy(), self.data, n, n))
+
+    def average(self, backend: Backend, data: Any, values: Array) -> Averages:
+        weights, block = read_affinities(backend, data), _with_ones(backend, values, self.scale)
+        sums = csr.multiply(
+            backend, weights, block, backend.empty_block(weights.n_rows, block.shape[1], np.float64)
+        )
+        return Averages(_means(backend, sums, values.shape[1]), sums[:, 0], backend.xp.full(len(sums), -1))
+
+
+@dataclass(frozen=True)
+class FittedPoints(FittedGraph):
+    """Arrays are in k-d order. Radii are squared, and lengths are in `length_unit`."""
+
+    points: Array
+    order: Array
+    radii: Array
+    distinct: Array | None
+    radius: float
+    floor: int
+    ceiling: int
+    length_unit: float
+    metric: str
+    search: str
+    kernel_kind: int
+    kernel_table: np.ndarray | None
+
+    @property
+    def n_features(self) -> int:
+        return self.points.shape[1]
+
+    @property
+    def _profile(self) -> Profile:
+        return Profile(self.kernel_kind, self.kernel_table)
+
+    def _open(self, backend: Backend, n_queries: int) -> Search:
+        n = len(self.points)
+        is_small = n <= SMALL_POINTS and n_queries * n <= 50 * SMALL_EDGES and self.search != "tiles"
+        return SEARCHES[self.search](backend if is_small else backend.with_tiles(), self.points)
+
+    def affinities(self, backend: Backend) -> Csr:
+        search, n = self._open(backend, len(self.points)), len(self.points)
+        weights = self._scaled(backend, weighted_edges(search, self.radii, self._profile))
+        rows, columns = self.order[csr.rows_of(backend, weights)], self.order[weights.indices]
+        return csr.from_entries(backend, rows, columns, weights.data, (n, n))
+
+    def average(self, backend: Backend, data: Any, values: Array, interpolating: bool = False) -> Averages:
+        """`interpolating` takes the paper's ψ for the weights instead, with no density correction."""
+        xp, queries = backend.xp, self._read(backend, data)
+        search = self._open(backend, len(queries))
+        backend = search.backend
+        order = kd_order(backend, queries, search.leaf)
+        queries = queries[order]
+        rule = RadiusRule(self.radius, self.floor, self.ceiling)
+        among = search if self.distinct is None else type(search)(backend, self.distinct)
+        radii, found = local_radii(among, queries, rule)
+        links = search.link(queries, radii, self.radii, found if among is search else None)
+
+        block = _with_ones(backend, values[self.order], None if interpolating else self.scale)
+        sums = links.sums((self._profile.tail() if interpolating else self._profile).on(backend), block)
+        if interpolating and not (sums[:, 0] > 0).all():  # ψ is 0 for neighbours on the very edge
+            sums = xp.where(sums[:, :1] > 0, sums, links.sums(self._profile.on(backend), block))
+        coincident, back = links.coincident(), inverse_of(backend, order)
+        sums, coincident = sums[back], xp.where(coincident < 0, -1, self.order[coincident])[back]
+        return Averages(_means(backend, sums, values.shape[1]), sums[:, 0] * self.weight_unit, coincident)
+
+    def _read(self, backend: Backend, data: Any) -> Array:
+        queries, magnitude = read_points(backend, data, self.metric, self.points.dtype)
+        if magnitude / self.length_unit > 1e17:
+            raise ValueError(f"X reaches {magnitude:.3g}, far beyond the fitted points. Check its units.")
+        return queries if self.length_unit == 1 else queries / self.length_unit

@@ -1,0 +1,82 @@
+"""Builds the graph in the form that suits its degree, or refuses one that cannot fit."""
+
+import math
+from typing import NoReturn
+
+from ..backends.base import describe_bytes
+from ..backends.layouts import TABLE, Array, Csr
+from ..errors import GraphTooLargeError
+from ..profile import Profile
+from . import csr
+from .graphs import Affinity, csr_affinity
+from .ordering import spaced_rows
+from .radii import PROBES
+from .search import Search, weigh
+from .tile_graph import TileGraph
+from .tile_search import TileSearch
+
+_TILE_DEGREE = 32  # below it, tiles fall apart into pieces and CSR is faster
+_CSR_BYTES = 40  # an edge, at the peak of assembly and coarsening
+_TILE_BYTES = 24 / 1024  # an edge in a full pair of tiles, with its share of the coarse level
+
+
+def weighted_edges(search: Search, radii: Array, profile: Profile, found: Csr | None = None) -> Csr:
+    """K / η(0) in the search's order."""
+    backend = search.backend
+    weights = weigh(
+        backend, search.joined(search.points, radii, radii, found), radii, radii, profile.on(backend)
+    )
+    return csr.select(backend, weights, weights.data > 0) if profile.kind == TABLE else weights
+
+
+def build_affinity(
+    search: Search,
+    radii: Array,
+    found: Csr | None,
+    profile: Profile,
+    alpha: float,
+    reserved: int,
+    unit: float,
+) -> Affinity:
+    """`reserved` bytes stay free for the solver. `unit` is the input's length of 1 in the search's points."""
+    if found is None:
+        spare = search.backend.free_bytes() - reserved
+        degree = _mean_degree(search, radii)
+        if _graph_bytes(search, degree) > spare:
+            _refuse(search, radii, degree, spare, unit)
+        if isinstance(search, TileSearch) and degree >= _TILE_DEGREE:
+            return TileGraph(search, radii, profile, alpha, mask_bytes=spare // 2).affinity
+    return csr_affinity(search.backend, weighted_edges(search, radii, profile, found), alpha)
+
+
+def _mean_degree(search: Search, radii: Array) -> float:
+    probes = spaced_rows(search.backend, len(radii), PROBES)
+    return float(search.counts(search.points[probes], radii[probes]).mean())
+
+
+def _graph_bytes(search: Search, degree: float) -> float:
+    listed = min(degree, _TILE_DEGREE) if isinstance(search, TileSearch) else degree
+    return len(search.points) * (listed * _CSR_BYTES + (degree - listed) * _TILE_BYTES)
+
+
+def _refuse(search: Search, radii: Array, degree: float, spare: int, unit: float) -> NoReturn:
+    backend, n = search.backend, len(radii)
+    problem = (
+        f"The graph would have about {degree * n:.2g} edges and take {describe_bytes(_graph_bytes(search, degree))}, "
+        f"but {backend.name} has {describe_bytes(max(spare, 0))} free beside the vectors."
+    )
+    copies = _mean_degree(search, backend.xp.zeros_like(radii))
+    if _graph_bytes(search, copies) > spare / 2:
+        if copies < 2:
+            raise GraphTooLargeError(f"{problem} Use fewer points or components.")
+        raise GraphTooLargeError(
+            f"{problem} Duplicates are the cause: a point has about {copies:,.0f} copies, and all are joined. "
+            "Embed the distinct rows, np.unique(X, axis=0), and place the rest with transform."
+        )
+    radius = math.sqrt(float(radii.max())) * unit
+    while _graph_bytes(search, degree) > spare / 2:
+        radius = float(f"{0.7 * radius:.2g}")
+        degree = _mean_degree(search, backend.xp.full_like(radii, (radius / unit) ** 2))
+    raise GraphTooLargeError(
+        f"{problem} radius={radius:g} would fit, with about {degree:,.0f} neighbours a point."
+    )

@@ -1,0 +1,49 @@
+"""Distinct locations among the points, in an order that ignores both row order and units."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..backends import Backend
+from ..backends.layouts import Array
+
+_CHUNK = 1 << 24
+
+
+class Locations(NamedTuple):
+    rows: Array  # one for each location, in the canonical order
+    of_row: Array | None  # each row's location, or None when no two rows coincide
+
+
+def projection(backend: Backend, points: Array) -> Array:
+    """Onto a fixed direction in general position. Equal rows give equal bits, which BLAS would not."""
+    xp, dim = backend.xp, points.shape[1]
+    direction = np.random.default_rng(0).uniform(1, 2, dim)
+    if dim <= 8:  # a reduction along short rows is slow on every device
+        return sum(points[:, axis] * direction[axis] for axis in range(dim))
+    step, direction = max(1, _CHUNK // dim), xp.asarray(direction)
+    parts = [(points[first : first + step] * direction).sum(axis=1) for first in range(0, len(points), step)]
+    return xp.concatenate(parts)
+
+
+def find_locations(backend: Backend, points: Array) -> Locations:
+    xp = backend.xp
+    keys = projection(backend, points)
+    order = xp.argsort(keys)
+    sorted_keys = keys[order]
+    tied = xp.flatnonzero(sorted_keys[1:] == sorted_keys[:-1])
+    if not len(tied):
+        return Locations(order, None)
+    equal = (points[order[tied]] == points[order[tied + 1]]).all(axis=1)
+    if not equal.all():  # different points share a key, so sort each such run by its coordinates
+        places = xp.unique(xp.concatenate([tied, tied + 1]))
+        rows = order[places]
+        order[places] = rows[xp.lexsort(xp.vstack([points[rows].T + 0.0, keys[rows]]))]
+        equal = (points[order[tied]] == points[order[tied + 1]]).all(axis=1)
+    is_first = xp.ones(len(points), bool)
+    is_first[tied + 1] = ~equal
+    if is_first.all():
+        return Locations(order, None)
+    of_row = xp.empty(len(points), np.int64)
+    of_row[order] = xp.cumsum(is_first) - 1
+    return Locations(order[is_first], of_row)

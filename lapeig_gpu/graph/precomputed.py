@@ -1,0 +1,63 @@
+"""Checks an affinity matrix that the caller supplies."""
+
+from typing import Any
+
+import numpy as np
+
+from ..backends import Backend
+from ..backends.layouts import Csr
+from . import csr
+
+_ASYMMETRY = 1e-5  # relative; a kernel matrix from a float32 matrix product has about 1e-6
+
+
+def read_affinities(backend: Backend, matrix: Any) -> Csr:
+    """A float64 copy of the positive entries of a sparse or dense matrix on the backend's device."""
+    xp = backend.xp
+    if backend.sparse.issparse(matrix):
+        weights = csr.from_library(backend.sparse.csr_matrix(matrix, dtype=np.float64, copy=True))
+    else:
+        backend.require(28 * int(xp.count_nonzero(matrix)), "The affinity matrix")
+        rows, columns = xp.nonzero(matrix)
+        entries = matrix[rows, columns].astype(np.float64)
+        weights = csr.from_sorted_keys(backend, rows.astype(np.int64) << 32 | columns, entries, *matrix.shape)
+    for broken, fault in (
+        (~xp.isfinite(weights.data), "NaN or infinity"),
+        (weights.data < 0, "a negative value"),
+    ):
+        if broken.any():
+            at = int(broken.argmax())
+            raise ValueError(
+                f"The affinity matrix has {fault} at row {int(csr.rows_of(backend, weights)[at])}, column "
+                f"{int(weights.indices[at])}. Affinities are finite weights of 0 or more, not distances."
+            )
+    return csr.select(backend, weights, weights.data > 0)
+
+
+def symmetric_affinities(backend: Backend, matrix: Any) -> Csr:
+    """The same for a square matrix, with its rounding differences from its transpose averaged out."""
+    if matrix.shape[0] != matrix.shape[1]:
+        raise ValueError(
+            f"affinity='precomputed' needs a square matrix, not one of shape {matrix.shape}. "
+            "For points, use affinity='radius'."
+        )
+    weights = read_affinities(backend, matrix)
+    given = csr.to_library(backend, weights)
+    mirrored = given.T.tocsr()
+    difference = given - mirrored
+    if not backend.xp.any(difference.data):
+        return weights
+    mean = given * 0.5 + mirrored * 0.5
+    excess = csr.from_library(difference - mean * _ASYMMETRY)
+    # Far below its row's heaviest entries, a weight may have underflowed on one side only.
+    degrees = csr.row_sums(backend, weights.indptr, weights.data)
+    rows = csr.rows_of(backend, excess)
+    broken = excess.data > 1e-30 * degrees[rows]
+    if broken.any():
+        at = int(broken.argmax())
+        row, column = int(rows[at]), int(excess.indices[at])
+        raise ValueError(
+            f"The affinity matrix is not symmetric: entry ({row}, {column}) exceeds entry ({column}, {row}). "
+            "Pass (K + K.T) / 2, or K.maximum(K.T) for a nearest-neighbour graph."
+        )
+    return csr.from_library(mean)

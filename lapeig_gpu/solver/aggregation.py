@@ -1,0 +1,72 @@
+"""Algebraic smoothed aggregation: one coarser graph from a CSR graph."""
+
+import numpy as np
+
+from ..backends import Backend
+from ..backends.layouts import Array, Csr
+from ..graph import csr
+from ..graph.graphs import Coarsening, CsrGraph, aggregate_transfers, without_loops
+
+_STRENGTH = 0.1  # of the heaviest edge in the row
+_SMOOTHING = 0.9
+_FILL_LIMIT = 8  # products an edge, past which smoothing would fill the coarse graph
+_ROOT = 1 << 62
+_NODE_BITS = (1 << 31) - 1
+
+
+def jacobi_diagonal(graph: CsrGraph) -> Array:
+    """A diagonal D with D⁻¹L at most 2. It is L's own where no weight is negative."""
+    weights = graph.weights
+    return (csr.row_sums(graph.backend, weights.indptr, abs(weights.data)) + graph.diagonal) / 2
+
+
+def coarsen(graph: CsrGraph, diagonal: Array) -> Coarsening:
+    """`diagonal` is `jacobi_diagonal(graph)`."""
+    backend, xp, weights = graph.backend, graph.backend.xp, graph.weights
+    rows = csr.rows_of(backend, weights)
+    heaviest = xp.empty(graph.n)
+    backend.launch("row_maxima", graph.n, weights.indptr, weights.data, heaviest)
+    strong = csr.select(backend, weights, weights.data > _STRENGTH * heaviest[rows])
+    aggregates, count = _aggregate(backend, strong, heaviest > 0)
+    prolongation, members = aggregate_transfers(backend, aggregates, count)
+    restriction = members
+    if not count:
+        return Coarsening(
+            members, prolongation, restriction, CsrGraph(backend, restriction._replace(n_columns=0))
+        )
+
+    identity = csr.one_per_row(backend, xp.arange(graph.n), graph.diagonal, graph.n)
+    laplacian = csr.to_library(backend, identity) - csr.to_library(backend, weights)
+    tentative = csr.to_library(backend, prolongation)
+    image = laplacian @ tentative
+    fill = float((xp.diff(image.indptr).astype(np.float64) * xp.diff(weights.indptr)).sum())
+    if fill <= _FILL_LIMIT * len(rows):
+        steps = identity._replace(data=_SMOOTHING / xp.where(diagonal > 0, diagonal, np.inf))
+        smoothed = tentative - csr.to_library(backend, steps) @ image
+        prolongation, restriction = csr.from_library(smoothed), csr.from_library(smoothed.T)
+        image = laplacian @ smoothed
+    coarse = csr.from_library(csr.to_library(backend, restriction) @ image)
+    coarse = without_loops(backend, coarse._replace(data=-coarse.data))
+    return Coarsening(members, prolongation, restriction, CsrGraph(backend, coarse))
+
+
+def _aggregate(backend: Backend, strong: Csr, has_edges: Array) -> tuple[Array, int]:
+    """Roots are chosen so that none is two strong edges from another, and each node joins one that is."""
+    xp, n = backend.xp, strong.n_rows
+
+    def spread(keys: Array) -> Array:
+        maxima = xp.empty_like(keys)
+        backend.launch("neighbour_maxima", n, strong.indptr, strong.indices, keys, maxima)
+        return maxima
+
+    nodes = xp.arange(n, dtype=np.int64)
+    priorities = nodes * 0x9E3779B1 & 0x7FFFFFFF
+    priorities = (priorities ^ priorities >> 15) * 0x2C1B3C6D & 0x3FFFFFFF
+    keys = ((priorities + 1) << 31 | nodes) * has_edges  # 0 once ruled out, and over _ROOT once chosen
+    while (undecided := (keys > 0) & (keys < _ROOT)).any():
+        nearby = spread(spread(keys))
+        keys = xp.where(undecided, xp.where(nearby == keys, keys | _ROOT, keys * (nearby < _ROOT)), keys)
+    numbers = xp.cumsum(keys > 0) - 1
+    for _ in range(2):
+        keys = xp.where(keys > 0, keys, spread(keys))
+    return xp.where(has_edges, numbers[keys & _NODE_BITS], -1).astype(np.int32), int(numbers[-1]) + 1

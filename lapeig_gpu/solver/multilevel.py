@@ -1,0 +1,102 @@
+"""The preconditioner: a V-cycle over ever coarser graphs, which approximates (L + shift B)⁻¹."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..backends.layouts import Array, Csr
+from ..graph import csr
+from ..graph.graphs import Coarsening, Graph
+from .aggregation import coarsen, jacobi_diagonal
+from .blocks import add_scaled
+from .dense import DENSE_SIZE, DensePairs, dense_pairs
+from .null_space import NullSpace
+
+# Shares of ‖L‖. They bound how far rounding is amplified along nearly null vectors.
+_SHIFTS = {np.dtype(np.float32): 1e-8, np.dtype(np.float64): 1e-14}
+_DAMPING = 0.85
+
+
+class Level:
+    """The problem L u = λ B u on one graph. `norm` is about the largest eigenvalue on the finest."""
+
+    def __init__(self, graph: Graph, mass: Array, norm: float | None = None) -> None:
+        self.graph, self.mass, self.backend = graph, mass, graph.backend
+        self.norm = float((graph.diagonal / mass).max()) if norm is None else norm
+        self._is_finest = norm is None
+
+    def __repr__(self) -> str:
+        sizes, level = [self.graph.n], self
+        while not level.is_coarsest:
+            level = level.coarser
+            sizes.append(level.graph.n)
+        return f"Level({' > '.join(f'{size:,}' for size in sizes)} nodes)"
+
+    @property
+    def is_coarsest(self) -> bool:
+        return self.graph.n <= DENSE_SIZE
+
+    @cached_property
+    def null_space(self) -> NullSpace:
+        return NullSpace(self.graph, self.mass)
+
+    @cached_property
+    def all_pairs(self) -> DensePairs:
+        return dense_pairs(self.graph, self.mass)
+
+    @cached_property
+    def jacobi_diagonal(self) -> Array:
+        return self.graph.diagonal if self._is_finest else jacobi_diagonal(self.graph.as_csr())
+
+    @cached_property
+    def coarsening(self) -> Coarsening:
+        return self.graph.own_coarsening() or coarsen(self.graph.as_csr(), self.jacobi_diagonal)
+
+    @cached_property
+    def coarser(self) -> "Level":
+        # Summed over the aggregates rather than restricted, since smoothing could make a mass negative.
+        members = self.coarsening.members
+        mass = csr.row_sums(self.backend, members.indptr, self.mass[members.indices])
+        return Level(self.coarsening.graph, mass, self.norm)
+
+
+class Cycle:
+    """The V-cycle from one level down, for blocks of one width and precision."""
+
+    def __init__(self, level: Level, width: int, dtype: Any) -> None:
+        backend, xp = level.backend, level.backend.xp
+        self._backend, self._graph = backend, level.graph
+        shift = _SHIFTS[np.dtype(dtype)] * level.norm
+        if level.is_coarsest:
+            self._inverse: Csr | None = csr.in_precision(_dense_inverse(level, shift), dtype)
+            return
+        self._inverse = None
+        self._steps = (
+            _DAMPING / (level.jacobi_diagonal + shift * level.mass) * (level.jacobi_diagonal > 0)
+        ).astype(dtype)
+        self._prolongation = csr.in_precision(level.coarsening.prolongation, dtype)
+        self._restriction = csr.in_precision(level.coarsening.restriction, dtype)
+        self._coarser = Cycle(level.coarser, width, dtype)
+        self._coarse_blocks = [backend.empty_block(level.coarser.graph.n, width, dtype) for _ in range(3)]
+
+    def __call__(self, residual: Array, out: Array, scratch: Array) -> Array:
+        backend = self._backend
+        if self._inverse is not None:
+            return csr.multiply(backend, self._inverse, residual, out)
+        coarse_residual, correction, coarse_scratch = self._coarse_blocks
+        add_scaled(backend, out, None, self._steps, residual)
+        backend.xp.subtract(residual, self._graph.apply(out, scratch), out=scratch)
+        csr.multiply(backend, self._restriction, scratch, coarse_residual)
+        self._coarser(coarse_residual, correction, coarse_scratch)
+        csr.multiply(backend, self._prolongation, correction, out, base=out)
+        return add_scaled(backend, out, out, self._steps, residual, minus=self._graph.apply(out, scratch))
+
+
+def _dense_inverse(level: Level, shift: float) -> Csr:
+    """Shifted and never truncated: a pseudo-inverse would drop the tiny eigenvalues."""
+    (rows, values, vectors), n, xp = level.all_pairs, level.graph.n, level.backend.xp
+    inverse = np.zeros((n, n))
+    inverse[np.ix_(rows, rows)] = vectors / (values + shift) @ vectors.T
+    indptr, columns = n * np.arange(n + 1, dtype=np.int64), np.tile(np.arange(n, dtype=np.int32), n)
+    return Csr(xp.asarray(indptr), xp.asarray(columns), xp.asarray(inverse.ravel()), n, n)
