@@ -1,0 +1,5 @@
+"""`python -m lapeig_gpu` is the `lapeig` command."""
+
+from .cli import main
+
+main()

@@ -1,0 +1,19 @@
+"""The commands, gathered."""
+
+import typer
+
+from .errors import plain_errors
+from .info import info
+
+# Plain help starts faster than Rich's, and never reads a user's text as markup.
+app = typer.Typer(
+    help="Laplacian eigenmaps and Laplace-Beltrami spectra of scans, meshes and tables.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+
+for command in (info,):
+    app.command()(plain_errors()(command))

@@ -1,0 +1,53 @@
+"""Output files: checked before the work starts, and replaced whole or not at all."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from .errors import CommandError
+
+
+def _cannot_write(path: Path, reason: str | None) -> CommandError:
+    return CommandError(f"Cannot write {path}: {reason}. Choose another path.")
+
+
+def check_output(path: Path, suffixes: Collection[str], *, source: Path | None = None) -> None:
+    """Fails unless `path` has one of the suffixes, can be written, and is not the `source` file."""
+    if path.suffix.lower() not in suffixes:
+        raise CommandError(
+            f"The name {path} must end in one of {', '.join(suffixes)}, which sets its format."
+        )
+    if path.exists():
+        if source is not None and source.exists() and path.samefile(source):
+            raise _cannot_write(path, "it is the input file")
+        if not (path.is_file() and os.access(path, os.W_OK)):
+            raise _cannot_write(path, "it is read-only" if path.is_file() else "it is not a plain file")
+    try:
+        tempfile.TemporaryFile(dir=path.resolve().parent).close()
+    except FileNotFoundError:
+        raise _cannot_write(path, "its folder does not exist") from None
+    except OSError as error:
+        raise _cannot_write(path, error.strerror) from None
+
+
+@contextmanager
+def atomic_output(path: Path) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` once the block has ended without an error."""
+    target = path.resolve()
+    partial = target.with_name(f".lapeig-{os.urandom(6).hex()}.partial")
+    try:
+        with partial.open("xb") as file:
+            if target.exists():
+                shutil.copymode(target, partial)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(target)
+    except OSError as error:
+        raise _cannot_write(path, error.strerror or str(error)) from None
+    finally:
+        partial.unlink(missing_ok=True)
