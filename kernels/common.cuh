@@ -85,11 +85,13 @@ INLINE float quick_exp(float x) { return __expf(x); }
 INLINE double quick_exp(double x) { return exp(x); }
 
 // The weight of an edge, from its squared length and squared radius.
-template <typename T>
-INLINE T edge_weight(const Weighting& weighting, T distance, T radius) {
+template <typename T, typename Length>
+INLINE T edge_weight(const Weighting& weighting, Length distance, Length radius) {
   if (weighting.kind == INDICATOR) return 1;
-  if (weighting.kind == GAUSSIAN) return quick_exp(-quick_ratio(distance, radius));
-  double position = sqrt((double)distance / radius) * weighting.steps;
+  if (weighting.kind == GAUSSIAN) return quick_exp(-quick_ratio((T)distance, (T)radius));
+  double t = sqrt((double)distance / radius), support = weighting.table[weighting.steps + 2];
+  if (t > support) return 0;
+  double position = t / support * weighting.steps;
   int step = (int)position;
   return weighting.table[step] + (position - step) * (weighting.table[step + 1] - weighting.table[step]);
 }

@@ -15,7 +15,7 @@ from .geometry import inverse_of
 from .graph import csr
 from .graph.assembly import weighted_edges
 from .graph.graphs import rescale
-from .graph.indexing import SEARCHES, SMALL_EDGES, SMALL_POINTS
+from .graph.indexing import SEARCHES, is_small
 from .graph.ordering import kd_order
 from .graph.precomputed import read_affinities
 from .graph.radii import RadiusRule, local_radii
@@ -23,6 +23,8 @@ from .graph.search import Search
 from .inputs import read_points
 from .profile import Profile
 from .solver.blocks import padded_block
+
+_USUAL_DEGREE = 40
 
 
 class Averages(NamedTuple):
@@ -109,6 +111,7 @@ class FittedPoints(FittedGraph):
     search: str
     kernel_kind: int
     kernel_table: np.ndarray | None
+    kernel_support: float
 
     @property
     def n_features(self) -> int:
@@ -116,12 +119,11 @@ class FittedPoints(FittedGraph):
 
     @property
     def _profile(self) -> Profile:
-        return Profile(self.kernel_kind, self.kernel_table)
+        return Profile(self.kernel_kind, self.kernel_table, self.kernel_support)
 
     def _open(self, backend: Backend, n_queries: int) -> Search:
-        n = len(self.points)
-        is_small = n <= SMALL_POINTS and n_queries * n <= 50 * SMALL_EDGES and self.search != "tiles"
-        return SEARCHES[self.search](backend if is_small else backend.with_tiles(), self.points)
+        is_plain = self.search != "tiles" and is_small(len(self.points), _USUAL_DEGREE * n_queries)
+        return SEARCHES[self.search](backend if is_plain else backend.with_tiles(), self.points)
 
     def affinities(self, backend: Backend) -> Csr:
         search, n = self._open(backend, len(self.points)), len(self.points)

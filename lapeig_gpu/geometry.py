@@ -24,7 +24,7 @@ _UNEVEN_VOLUME = 0.01  # that points with a radius of their own may hold before 
 class Geometry(NamedTuple):
     """Arrays are in the index's order, and lengths in `unit`, but for `radius`."""
 
-    index: Index
+    indexed: Index
     distinct: Array | None  # the distinct points, where some coincide
     unit: float
     radius: float

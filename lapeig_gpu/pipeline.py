@@ -11,10 +11,10 @@ from .backends import Backend, cuda_index_of, select_backend
 from .backends.layouts import Array
 from .embedding import Solution, solve, with_signs
 from .errors import ConvergenceError, DisconnectedGraphWarning
-from .fitted import FittedGraph, FittedMatrix, FittedPoints
+from .fitted import FittedMatrix, FittedPoints
 from .geometry import build_geometry, inverse_of
 from .graph.graphs import Affinity, csr_affinity
-from .graph.indexing import SMALL_EDGES, SMALL_POINTS
+from .graph.indexing import is_small
 from .graph.locations import projection
 from .graph.precomputed import symmetric_affinities
 from .inputs import check_shape, home_of, move, read_points, to_numeric
@@ -88,7 +88,7 @@ class _Job:
             self._backend, points, magnitude, options, profile, self._seed, self._reporter
         )
         del points
-        (search, order), affinity = geometry.index, geometry.affinity
+        (search, order), affinity = geometry.indexed, geometry.affinity
         positions = inverse_of(search.backend, order)
         shared = self._solve(
             affinity,
@@ -102,17 +102,21 @@ class _Job:
         if has_one_radius:
             factor = profile.manifold_factor(options.normalized, len(order), geometry.dim, geometry.radius)
             manifold_eigenvalues = shared["eigenvalues"] * factor if 0 < factor < math.inf else None
-        fitted: FittedGraph = FittedPoints(
-            options.normalized,
-            self._bring_home(affinity.scale) if options.alpha else None,
-            profile.peak ** (1 - 2 * options.alpha),
-            *map(self._bring_home, (search.points, order, geometry.radii, geometry.distinct)),
-            *geometry.rule,
-            geometry.unit,
-            options.metric,
-            search.name,
-            profile.kind,
-            profile.table,
+        fitted = FittedPoints(
+            normalized=options.normalized,
+            scale=self._bring_home(affinity.scale) if options.alpha else None,
+            weight_unit=profile.peak ** (1 - 2 * options.alpha),
+            points=self._bring_home(search.points),
+            order=self._bring_home(order),
+            radii=self._bring_home(geometry.radii),
+            distinct=self._bring_home(geometry.distinct),
+            **geometry.rule._asdict(),
+            length_unit=geometry.unit,
+            metric=options.metric,
+            search=search.name,
+            kernel_kind=profile.kind,
+            kernel_table=profile.table,
+            kernel_support=profile.support,
         )
         return Eigenmap(
             **shared,
@@ -129,7 +133,7 @@ class _Job:
         backend, options, n = self._backend, self._options, data.shape[0]
         with self._reporter.stage("graph"):
             weights = symmetric_affinities(backend, move(data, self._home, backend))
-            if n > SMALL_POINTS or len(weights.data) > SMALL_EDGES:
+            if not is_small(n, len(weights.data)):
                 backend = backend.with_tiles()
             # Dividing by a power of two is exact, and keeps any units within float32.
             peak = 2.0 ** (math.frexp(float(weights.data.max()))[1] - 1) if len(weights.data) else 1.0

@@ -49,8 +49,10 @@ class TilePairs(NamedTuple):
 
 
 class Weighting(NamedTuple):
+    """A TABLE holds η at `steps + 1` even steps over its support, the last again, then the support's end."""
+
     kind: int
-    table: Array  # for TABLE: η at `steps + 1` even steps over [0, 1], and the last value once more
+    table: Array
     steps: int
 
 

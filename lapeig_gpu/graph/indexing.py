@@ -26,6 +26,10 @@ class Index(NamedTuple):
     order: Array  # the input row of each of the search's points
 
 
+def is_small(n: int, edges: float) -> bool:
+    return n <= SMALL_POINTS and edges <= SMALL_EDGES
+
+
 def build_index(backend: Backend, points: Array, method: str) -> Index:
     order = kd_order(backend, points, SEARCHES[method].leaf)
     return Index(SEARCHES[method](backend, points[order]), order)
@@ -34,8 +38,8 @@ def build_index(backend: Backend, points: Array, method: str) -> Index:
 def choose_index(backend: Backend, points: Array, method: str, radius: float, has_floor: bool) -> Index:
     """`radius` is squared, and 0 where it is not known yet. The index's backend suits the size."""
     n, dim = points.shape
-    small = n <= SMALL_POINTS and backend.compiles_slowly
-    if small and method != "tiles" and _edge_share(backend, points, radius) * n * n <= SMALL_EDGES:
+    may_be_plain = backend.compiles_slowly and method != "tiles"
+    if may_be_plain and is_small(n, _edge_share(backend, points, radius) * n * n):
         return build_index(backend, points, "brute" if method == "auto" else method)
     backend = backend.with_tiles()
     if method != "auto":

@@ -9,11 +9,12 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 _I32 = ir.IntType(32)
+intrinsic: Any = extending.intrinsic  # callers leave out the first argument, which its own types miss
 
 
 class Lanes(types.Type):

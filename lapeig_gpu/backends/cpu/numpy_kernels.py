@@ -68,9 +68,10 @@ def weigh_edges(
     if weighting.kind == GAUSSIAN:
         np.exp(-weights, out=weights)
         return
-    position = np.sqrt(weights) * weighting.steps
+    t, support = np.sqrt(weights), weighting.table[-1]
+    position = np.minimum(t / support, 1) * weighting.steps
     step = position.astype(np.int32)
-    weights[:] = weighting.table[step] + (position - step) * np.diff(weighting.table)[step]
+    weights[:] = (weighting.table[step] + (position - step) * np.diff(weighting.table)[step]) * (t <= support)
 
 
 def ranked_distances(edges: Csr, rank: int, ranked: ndarray) -> None:

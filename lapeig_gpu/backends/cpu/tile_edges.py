@@ -8,7 +8,18 @@ from numpy import ndarray
 
 from ..layouts import GAUSSIAN, TilePairs, Tiles, Weighting
 from .compiler import inline
-from .lanes import bits_at_most, element, like, load, maximum, multiply_add, store, where_at_most
+from .lanes import (
+    bits_at_most,
+    element,
+    like,
+    load,
+    lowest_bit,
+    maximum,
+    multiply_add,
+    on_stack,
+    store,
+    where_at_most,
+)
 
 ROW = (0,) * 32  # the width of lanes that span a tile
 
@@ -57,7 +68,10 @@ def pair_mask(rows: Tiles, row_tile: int, i: int, columns: Tiles, pairs: TilePai
 
 @inline
 def table_weight(weighting: Weighting, ratio: float) -> float:
-    position = math.sqrt(ratio) * weighting.steps
+    t, support = math.sqrt(ratio), weighting.table[weighting.steps + 2]
+    if t > support:
+        return 0.0
+    position = t / support * weighting.steps
     step = int(position)
     return weighting.table[step] + (position - step) * (weighting.table[step + 1] - weighting.table[step])
 
@@ -65,15 +79,16 @@ def table_weight(weighting: Weighting, ratio: float) -> float:
 @inline
 def weigh_row(weighting: Weighting, distances: Any, radii: Any, weights: ndarray) -> None:
     """Fills weights[32] for a kernel other than the indicator. The last tile's padding gets weights too."""
-    ratios = like(distances, weights, ROW) / like(radii, weights, ROW)
     if weighting.kind == GAUSSIAN:
-        offsets = ratios - 0.5
+        offsets = like(distances, weights, ROW) / radii - 0.5
         series = like(0, weights, ROW)
         for term in range(8 if weights.itemsize == 4 else 0, 16):
             series = multiply_add(series, offsets, _EXP_SERIES[term])
         store(weights, 0, where_at_most(series, distances, radii))
         return
-    store(weights, 0, where_at_most(ratios, distances, radii))
-    for j in range(32):
-        weights[j] = table_weight(weighting, np.float64(weights[j]))
-    store(weights, 0, where_at_most(load(weights, 0, ROW), distances, radii))
+    ratios, joined = on_stack(weighting.table, 32), bits_at_most(distances, radii)
+    store(ratios, 0, like(distances, ratios, ROW) / radii)
+    store(weights, 0, like(0, weights, ROW))
+    while joined:
+        weights[lowest_bit(joined)] = table_weight(weighting, ratios[lowest_bit(joined)])
+        joined &= joined - 1

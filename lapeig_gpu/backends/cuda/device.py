@@ -4,6 +4,7 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache, cached_property
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -76,9 +77,7 @@ def _function(file: str, name: str, options: tuple[str, ...], device_index: int)
 
 class CupyBackend(CudaBackend):
     def __init__(self, cupy: Any, device: Any) -> None:
-        import cupyx.scipy.sparse
-
-        self.xp, self.sparse, self._device = cupy, cupyx.scipy.sparse, device
+        self.xp, self.sparse, self._device = cupy, import_module("cupyx.scipy.sparse"), device
         self.name = f"cuda:{device.id}"
         self.capability = int(device.compute_capability)
         attribute = cupy.cuda.runtime.cudaDevAttrMultiProcessorCount

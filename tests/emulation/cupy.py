@@ -1,0 +1,144 @@
+"""The parts of CuPy and cupyx that the product uses, over `DeviceArray`."""
+
+import contextlib
+import operator
+from types import SimpleNamespace
+
+import numpy as np
+import scipy.sparse
+
+from . import arrays
+from .arrays import TRAFFIC, DeviceArray, on_device, real_cupy, unwrap, wrap
+from .kernels import RawModule
+
+
+class DeviceMatrix:
+    __module__ = "cupyx.scipy.sparse"
+
+    def __init__(self, source, **options):
+        if isinstance(source, DeviceMatrix):
+            source = source.host
+        else:
+            assert source[0].dtype.kind == "f"
+            TRAFFIC["round trips"] += 1
+        self.host = scipy.sparse.csr_matrix(unwrap(source), **options)
+
+    @classmethod
+    def of(cls, host):
+        TRAFFIC.update({"sparse operations": 1, "round trips": 1})
+        matrix = cls.__new__(cls)
+        matrix.host = host.tocsr()
+        return matrix
+
+    def __getattr__(self, name):
+        if name not in ("data", "indices", "indptr", "shape", "dtype", "sum_duplicates"):
+            raise AttributeError(name)
+        return wrap(getattr(self.host, name))
+
+    def _combine(self, operation, other):
+        return self.of(operation(self.host, other if np.isscalar(other) else other.host))
+
+    def __add__(self, other):
+        return self._combine(operator.add, other)
+
+    def __sub__(self, other):
+        return self._combine(operator.sub, other)
+
+    def __mul__(self, other):
+        return self._combine(operator.mul, other)
+
+    def __matmul__(self, other):
+        return self._combine(operator.matmul, other)
+
+    @property
+    def T(self):
+        return self.of(self.host.T)
+
+    def tocsr(self):
+        return self
+
+    def toarray(self):
+        return wrap(self.host.toarray())
+
+    def get(self):
+        return self.host
+
+
+sparse = SimpleNamespace(csr_matrix=DeviceMatrix, issparse=lambda value: isinstance(value, DeviceMatrix))
+
+
+class Pool:
+    """Caches everything that was ever allocated, until it is told to let go."""
+
+    used_bytes = staticmethod(arrays.used_bytes)
+
+    def __init__(self):
+        self._launches_when_freed = TRAFFIC["kernels"]
+
+    def free_bytes(self):
+        return TRAFFIC["kernels"] - self._launches_when_freed
+
+    def total_bytes(self):
+        return self.used_bytes() + self.free_bytes()
+
+    def get_limit(self):
+        return 0
+
+    def free_all_blocks(self):
+        self._launches_when_freed = TRAFFIC["kernels"]
+
+
+class Device(contextlib.nullcontext):
+    id = 0
+
+    def __init__(self, card):
+        super().__init__()
+        self.compute_capability, self.mem_info = card.capability, (card.free_bytes, card.free_bytes)
+
+
+class OutOfMemoryError(MemoryError):
+    pass
+
+
+class Cupy:
+    ndarray = DeviceArray
+    RawModule = RawModule
+    asarray = staticmethod(arrays.asarray)
+    empty = staticmethod(on_device("empty", arrays.empty))
+
+    def __init__(self):
+        self.card = SimpleNamespace(capability="90", free_bytes=8 << 30)
+        pool, stream = Pool(), SimpleNamespace(ptr=0, synchronize=lambda: None)
+        self.get_default_memory_pool = lambda: pool
+        properties = {"name": b"Emulated", "major": 9, "minor": 0, "totalGlobalMem": 8 << 30}
+        self.cuda = SimpleNamespace(
+            Device=lambda index=None: Device(self.card),
+            get_current_stream=lambda: stream,
+            memory=SimpleNamespace(OutOfMemoryError=OutOfMemoryError),
+            runtime=SimpleNamespace(
+                getDeviceCount=lambda: 1,
+                getDeviceProperties=lambda index: properties,
+                deviceGetAttribute=lambda attribute, index: 1,
+                cudaDevAttrMultiProcessorCount=16,
+            ),
+        )
+
+    def __getattr__(self, name):
+        if real_cupy and not hasattr(real_cupy, name):
+            raise AttributeError(f"CuPy has no {name}")
+        value = getattr(np, name)
+        return on_device(name, value) if callable(value) and not isinstance(value, type) else value
+
+    def empty_like(self, array):
+        return self.empty(array.shape, array.dtype)
+
+    def zeros(self, shape, dtype=float):
+        array = self.empty(shape, dtype)
+        array.fill(0)
+        return array
+
+    def asnumpy(self, array):
+        return array.get() if isinstance(array, DeviceArray) else np.asarray(array)
+
+    def from_dlpack(self, array):
+        return DeviceArray(np.from_dlpack(array))

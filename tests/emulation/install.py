@@ -1,0 +1,26 @@
+"""Puts the emulation where the product looks for CuPy."""
+
+from contextlib import contextmanager
+from unittest import mock
+
+from lapeig_gpu.backends.cuda import device
+
+from . import cupy
+from .arrays import TRAFFIC
+from .faiss import with_gpu_calls
+
+
+@contextmanager
+def emulated_cuda():
+    import faiss
+
+    stand_in, modules = cupy.Cupy(), {"cupyx.scipy.sparse": cupy.sparse}
+    gpu_faiss = with_gpu_calls(faiss)
+    TRAFFIC.clear()
+    with (
+        mock.patch.object(device, "_load_cupy", lambda: (stand_in, "")),
+        mock.patch.object(device, "import_module", modules.get),
+        mock.patch.object(device, "load_faiss", lambda on_gpu: gpu_faiss),
+    ):
+        yield stand_in
+    assert not TRAFFIC["writes out of bounds"]

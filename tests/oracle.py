@@ -1,0 +1,69 @@
+"""The definitions, written densely in float64 with none of the product's code."""
+
+import numpy as np
+import scipy.linalg
+
+KERNELS = {"indicator": np.ones_like, "gaussian": lambda t: np.exp(-t * t)}
+
+
+def squared_distances(a, b):
+    """Term by term in the points' own precision, which is how an edge is defined."""
+    total = np.zeros((len(a), len(b)), a.dtype)
+    for axis in range(a.shape[1]):
+        total += (a[:, axis, None] - b[:, axis]) ** 2
+    return total
+
+
+def squared_radii(queries, points, radius, floor=0, ceiling=None):
+    distances = squared_distances(queries, np.unique(points, axis=0))
+    distances = np.sort(np.where(distances > 0, distances, np.inf), axis=1)
+    radii = np.full(len(queries), radius**2, points.dtype)
+    if ceiling:
+        radii = np.minimum(radii, distances[:, ceiling - 1])
+    return np.maximum(radii, distances[:, floor - 1]) if floor else radii
+
+
+def affinity(points, radius, kernel="indicator", floor=0, ceiling=None, queries=None):
+    queries = points if queries is None else queries
+    own, others = (squared_radii(each, points, radius, floor, ceiling) for each in (queries, points))
+    distances, radii = squared_distances(queries, points), np.maximum(own[:, None], others)
+    t = np.sqrt(np.minimum(distances.astype(float) / radii, 1))
+    return np.where(distances <= radii, KERNELS.get(kernel, kernel)(t), 0).astype(float)
+
+
+def corrected(weights, alpha):
+    scale = weights.sum(axis=1) ** -alpha
+    return weights * np.outer(scale, scale)
+
+
+def problem(weights, laplacian="normalized"):
+    """L and the diagonal of the mass."""
+    degrees = weights.sum(axis=1)
+    return np.diag(degrees) - weights, degrees if laplacian == "normalized" else np.ones_like(degrees)
+
+
+def eigenvalues(weights, count, laplacian="normalized"):
+    """The first `count` after the constant's."""
+    matrix, mass = problem(weights, laplacian)
+    return scipy.linalg.eigvalsh(matrix / np.sqrt(np.outer(mass, mass)))[1 : count + 1]
+
+
+def assert_matches(result, weights, laplacian="normalized", skipped=0):
+    """The result's graph and every one of its pairs, after `skipped` eigenvalues."""
+    matrix, mass = problem(weights, laplacian)
+    norm, vectors = np.max(np.diag(matrix) / mass), result.embedding.astype(float)
+    assert result.n_edges == np.count_nonzero(weights)
+    np.testing.assert_allclose(result.degrees, weights.sum(axis=1), rtol=2e-6, equal_nan=False)
+    expected = eigenvalues(weights, skipped + vectors.shape[1], laplacian)[skipped:]
+    np.testing.assert_allclose(result.eigenvalues, expected, rtol=1e-5, atol=1e-12 * norm, equal_nan=False)
+
+    with_constant = np.column_stack([np.ones(len(mass)), vectors])
+    products = with_constant.T @ (mass[:, None] * with_constant) / mass.sum()
+    np.testing.assert_allclose(products, np.eye(len(products)), atol=1e-4, equal_nan=False)
+    quotients = np.sum(vectors * (matrix @ vectors), axis=0) / mass.sum()
+    np.testing.assert_allclose(quotients, expected, rtol=5e-5, atol=1e-11 * norm, equal_nan=False)
+    residuals = matrix @ vectors - mass[:, None] * vectors * result.eigenvalues
+    lengths = np.sqrt(np.sum(residuals**2 / mass[:, None], axis=0) / mass.sum())
+    np.testing.assert_allclose(result.residuals, lengths, rtol=0.02, atol=1e-6 * norm, equal_nan=False)
+    is_large = abs(result.embedding) >= abs(result.embedding).max(axis=0) / 2
+    assert (vectors[is_large.argmax(axis=0), np.arange(vectors.shape[1])] > 0).all()
