@@ -2,8 +2,11 @@
 
 import typer
 
+from .demo import demo
+from .embed import embed
 from .errors import plain_errors
 from .info import info
+from .spectrum import spectrum
 
 # Plain help starts faster than Rich's, and never reads a user's text as markup.
 app = typer.Typer(
@@ -15,5 +18,5 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 
-for command in (info,):
+for command in (embed, spectrum, demo, info):
     app.command()(plain_errors()(command))

@@ -1,7 +1,7 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
@@ -46,11 +46,11 @@ Encoding = Annotated[
 ]
 
 
-def number_or_word(text: str) -> int | float | str | None:
+def number_or_word(text: str) -> Any:
     """For options such as --radius that take both. The library checks the value."""
     for convert in (int, float):
         try:
             return convert(text)
         except ValueError:
             continue
-    return None if text.lower() == "none" else text.lower()
+    return text.lower()

@@ -1,0 +1,141 @@
+"""`lapeig embed`"""
+
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Option
+
+from . import options as shared
+from .console import print_json, print_summary, progress_bars
+from .errors import CommandError
+from .figures import PLOT_SUFFIXES
+from .files import check_output
+from .options import number_or_word
+from .summary import numbers_in_a_line, public_fields, solver_facts
+
+if TYPE_CHECKING:
+    from ..result import Eigenmap
+
+_PER_POINT_FIELDS = ("embedding", "degrees", "component_labels")
+
+
+def embed(
+    file: shared.InputFile,
+    n_components: Annotated[
+        int, Option("-k", "--n-components", min=1, metavar="K", help="The number of eigenvectors.")
+    ] = 2,
+    output: Annotated[
+        Path | None,
+        Option("-o", "--output", metavar="OUT", help="Write a CSV, TSV, Parquet, NPY, NPZ or PLY file."),
+    ] = None,
+    json: shared.Json = False,
+    plot: shared.Plot = None,
+    columns: shared.Columns = None,
+    standardize: shared.Standardize = None,
+    skip_missing: shared.SkipMissing = False,
+    radius: shared.Radius = "auto",
+    min_neighbors: Annotated[
+        str, Option(metavar="N|auto", help="Widen a point's radius until it has this many neighbours.")
+    ] = "auto",
+    max_neighbors: Annotated[
+        str, Option(metavar="N|auto|none", help="Narrow a point's radius to this many neighbours.")
+    ] = "auto",
+    kernel: shared.Kernel = "indicator",
+    laplacian: Annotated[
+        Literal["normalized", "unnormalized"], Option(help="Solve L u = λ D u, or L u = λ u.")
+    ] = "normalized",
+    alpha: Annotated[float, Option(metavar="0..1", help="1 removes the effect of uneven sampling.")] = 0.0,
+    intrinsic_dim: shared.IntrinsicDim = "auto",
+    metric: Annotated[
+        Literal["euclidean", "cosine"], Option(help="cosine scales each row to length 1 first.")
+    ] = "euclidean",
+    affinity: Annotated[
+        Literal["radius", "precomputed"], Option(help="precomputed: FILE is the matrix of weights.")
+    ] = "radius",
+    drop_null_space: Annotated[
+        bool, Option("--drop-null-space", help="Skip the vectors that only tell components apart.")
+    ] = False,
+    search: Annotated[
+        Literal["auto", "tiles", "faiss", "brute"], Option(help="How to find neighbours. All give one graph.")
+    ] = "auto",
+    device: shared.Device = "auto",
+    tol: Annotated[float, Option(metavar="ERROR", help="The relative error of the eigenvalues.")] = 1e-6,
+    max_iter: Annotated[int, Option(min=1, metavar="N", help="The solver's limit on iterations.")] = 500,
+    random_state: shared.RandomState = 0,
+    key: shared.Key = None,
+    separator: shared.Separator = None,
+    decimal: shared.Decimal = None,
+    header: shared.Header = None,
+    encoding: shared.Encoding = "utf-8",
+) -> None:
+    """Embed the points, vertices or rows of a file."""
+    start = time.perf_counter()
+    if not (output or json or plot):
+        raise CommandError("Say where the embedding should go: -o OUT, --json or --plot FILE.")
+    from ..pipeline import laplacian_eigenmaps
+    from .reading import ReadOptions, load_dataset
+    from .writing import WRITERS, check_format, write_embedding
+
+    for path, suffixes in ((output, WRITERS), (plot, PLOT_SUFFIXES)):
+        if path:
+            check_output(path, suffixes, source=file)
+    reading = ReadOptions(columns, standardize, skip_missing, key, separator, decimal, header, encoding)
+    dataset = load_dataset(file, reading, are_affinities=affinity == "precomputed")
+    if output:
+        check_format(output, dataset)
+
+    with progress_bars() as listener:
+        result = laplacian_eigenmaps(
+            dataset.points,
+            n_components,
+            radius=number_or_word(radius),
+            min_neighbors=number_or_word(min_neighbors),
+            max_neighbors=None if max_neighbors.lower() == "none" else number_or_word(max_neighbors),
+            kernel=kernel,
+            laplacian=laplacian,
+            alpha=alpha,
+            intrinsic_dim=number_or_word(intrinsic_dim),
+            metric=metric,
+            affinity=affinity,
+            drop_null_space=drop_null_space,
+            search=search,
+            device=device,
+            tol=tol,
+            max_iter=max_iter,
+            random_state=random_state,
+            verbose=listener,
+        )
+
+    facts = dataset.facts() | _graph_facts(result) | solver_facts(result)
+    if output:
+        facts["output"] = "; ".join([str(output), *write_embedding(output, dataset, result.embedding)])
+    if plot:
+        from .plots import plot_embedding
+
+        plot_embedding(plot, file.name, dataset, result)
+        facts["plot"] = str(plot)
+    facts["time"] = (
+        f"{time.perf_counter() - start:.2f} s, of which the fit took {sum(result.seconds.values()):.2f} s"
+    )
+    print_summary(facts)
+    if json:
+        print_json(public_fields(result, _PER_POINT_FIELDS if output else ()) | dataset.json_fields())
+
+
+def _graph_facts(result: "Eigenmap") -> dict[str, str]:
+    facts, degrees = {}, result.degrees
+    if result.radius is not None:
+        moved = {"widened": result.n_widened, "narrowed": result.n_narrowed}
+        remarks = [f"{how} for {count:,} points" for how, count in moved.items() if count]
+        facts = {
+            "radius": "; ".join([f"{result.radius:.6g}", *remarks]),
+            "dimension": f"{result.intrinsic_dim}",
+        }
+    facts["degrees"] = (
+        f"{degrees.min():.4g} to {degrees.max():.4g}, mean {degrees.mean():.4g}; {result.n_edges:,} edges"
+    )
+    facts["eigenvalues"] = numbers_in_a_line(result.eigenvalues)
+    if result.manifold_eigenvalues is not None:
+        facts["in manifold units"] = numbers_in_a_line(result.manifold_eigenvalues)
+    return facts

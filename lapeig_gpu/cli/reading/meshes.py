@@ -1,0 +1,86 @@
+"""PLY, OBJ, OFF and STL files. Vertices keep the file's order, which trimesh.load would not promise."""
+
+import io
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from ..errors import CommandError
+from .model import ReadOptions, Table, to_arrow
+
+
+def _mesh_table(vertices: Any, faces: Any, attributes: dict[str, np.ndarray] | None = None) -> Table:
+    from trimesh.geometry import triangulate_quads
+
+    if vertices is None or not len(vertices):
+        raise ValueError("it has no vertices")
+    triangles = triangulate_quads(faces) if faces is not None and len(faces) else None
+    if triangles is not None and not -len(vertices) <= triangles.min() <= triangles.max() < len(vertices):
+        raise ValueError("a face names a vertex that is not there")
+    fields = dict(zip("xyz", np.asarray(vertices).T, strict=False)) | (attributes or {})
+    columns = pa.table({name: to_arrow(values) for name, values in fields.items()})
+    return Table(columns, is_cloud=True, faces=None if triangles is None else triangles % len(vertices))
+
+
+def _text_of(path: Path) -> str:
+    # Only names and comments can be outside ASCII, and neither is used.
+    return path.read_text(encoding="utf-8-sig", errors="replace")
+
+
+def read_ply(path: Path, _: ReadOptions) -> Table:
+    from trimesh.exchange.ply import load_ply
+
+    with path.open("rb") as file:
+        mesh = load_ply(file, fix_texture=False, skip_materials=True)
+    elements = mesh["metadata"]["_ply_raw"]
+    for name, stored in (("vertex", mesh.get("vertices")), ("face", mesh.get("faces"))):
+        promised = elements.get(name, {}).get("length", 0)
+        if promised and (stored is None or len(stored) < promised):
+            raise ValueError(f"it has fewer than the {promised:,} {name} records that its header states")
+    vertex = elements.get("vertex", {})
+    scalars = [name for name, kind in vertex.get("properties", {}).items() if "," not in kind]
+    attributes = {name: np.ravel(vertex["data"][name]) for name in scalars if vertex["length"]}
+    return _mesh_table(mesh.get("vertices"), mesh.get("faces"), attributes)
+
+
+def read_obj(path: Path, _: ReadOptions) -> Table:
+    from trimesh.exchange.obj import load_obj
+
+    # Given textures and materials, trimesh splits vertices at seams and drops unused ones.
+    records = re.findall(r"(?m)^[ \t]*([vf][ \t][^#\n]*)", _text_of(path).replace("\\\n", " "))
+    text = re.sub(r"/\S*", "", "\n".join(records)).replace("\t", " ")
+    faces_start = text.find("\nf ")
+    if 0 <= faces_start < text.rfind("\nv ") and re.search(r"\nf [^\n]*-", text[: text.rfind("\nv ")]):
+        raise CommandError(
+            f"{path} has several objects whose faces count their vertices backwards, which the OBJ reader "
+            "would misplace. Export it with absolute indices, or as PLY."
+        )
+    loaded = load_obj(io.StringIO(text), skip_materials=True, maintain_order=True)
+    mesh = next(iter(loaded.get("geometry", {}).values()), loaded)
+    colours = dict(zip(("red", "green", "blue"), np.transpose(mesh.get("vertex_colors", [])), strict=False))
+    return _mesh_table(mesh.get("vertices"), mesh.get("faces"), colours)
+
+
+def read_off(path: Path, _: ReadOptions) -> Table:
+    from trimesh.exchange.off import load_off
+
+    mesh = load_off(io.StringIO(re.sub("#.*", "", _text_of(path))))
+    return _mesh_table(mesh["vertices"], mesh["faces"])
+
+
+def read_stl(path: Path, _: ReadOptions) -> Table:
+    """STL repeats a vertex for each of its faces. Each is kept once, where it first appears."""
+    from trimesh.exchange.stl import load_stl
+
+    with path.open("rb") as file:
+        loaded = load_stl(file)
+    solids = list(loaded["geometry"].values()) if "geometry" in loaded else [loaded]
+    if not solids:
+        raise ValueError("it has no triangles")
+    corners = np.concatenate([solid["vertices"][solid["faces"]].reshape(-1, 3) for solid in solids])
+    _unique, first, inverse = np.unique(corners, axis=0, return_index=True, return_inverse=True)
+    ranks = np.argsort(np.argsort(first))
+    return _mesh_table(corners[np.sort(first)], ranks[inverse].reshape(-1, 3))
