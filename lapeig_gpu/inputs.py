@@ -68,14 +68,13 @@ def _host_array(data: Any, name: str) -> np.ndarray:
         return array
     if array.dtype.kind != "O":
         raise ValueError(f"{name} holds {array.dtype} values, not numbers. Drop or encode text and dates.")
+    faults: tuple[type[Exception], ...] = (ValueError,)  # scikit-learn wants a TypeError for stray objects
     if hasattr(data, "isna"):
-        array = np.where(data.isna(), np.nan, array)
+        array, faults = np.where(data.isna(), np.nan, array), (ValueError, TypeError)
     try:
         return array.astype(np.float64)
-    except ValueError as error:
-        raise ValueError(
-            f"{name} holds text ({error}). Drop or encode the columns that are not numbers."
-        ) from error
+    except faults as error:
+        raise ValueError(f"{name} holds text or dates ({error}). Drop or encode those columns.") from error
 
 
 def check_shape(shape: tuple[int, ...], least_rows: int) -> None:

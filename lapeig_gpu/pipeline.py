@@ -179,7 +179,7 @@ class _Job:
             "degrees": self._bring_home(affinity.degrees[positions] * peak ** (1 - 2 * options.alpha)),
             "n_connected_components": len(self.sizes),
             "component_labels": self._bring_home(solution.labels[positions]),
-            "n_iter": pairs.iterations,
+            "n_iter": max(1, pairs.iterations),  # a direct solve counts as one
             "residuals": pairs.residuals * value_unit,
             "device": backend.name,
             "seconds": self._reporter.seconds,

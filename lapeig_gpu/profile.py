@@ -100,7 +100,11 @@ def _evaluate(kernel: Callable[[Any], Any], t: np.ndarray) -> np.ndarray:
         try:
             return np.array(np.broadcast_to(kernel(t), t.shape), float)
         except (TypeError, ValueError):  # written for one number at a time
-            return np.array([kernel(value) for value in t.tolist()], float)
+            values = [kernel(value) for value in t.tolist()]
+    try:
+        return np.array(values, float).reshape(t.shape)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"kernel must return one number for each t, not {values[0]!r}.") from error
 
 
 def _check(t: np.ndarray, table: np.ndarray) -> None:

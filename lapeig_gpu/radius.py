@@ -65,8 +65,10 @@ class Growth:
         rank, most = self.base_rank, self.n * paper_radius(max(self.n, 3), dim) ** dim / 4
         if 2 * rank <= most:
             self._measure(rank << int(math.log2(most / rank)) + 1)
-        while 2 * rank <= most and self.dimension(rank, 4 * rank) <= _SHEET_JUMP * self.dimension(3, 10):
-            rank *= 2
+        lowest = self.dimension(3, 10)
+        while 2 * rank <= most and (ahead := self.dimension(rank, 4 * rank)) <= _SHEET_JUMP * lowest:
+            # Noise inflates the dimension at small scales, so a jump is measured from the lowest so far.
+            rank, lowest = 2 * rank, min(lowest, ahead)
         return rank
 
     def median_distance(self, rank: int) -> float:

@@ -17,6 +17,7 @@ from .tile_search import TileSearch
 
 _TILE_DEGREE = 32  # below it, tiles fall apart into pieces and CSR is faster
 _CSR_BYTES = 40  # an edge, at the peak of assembly and coarsening
+_TILE_POINT_BYTES = 100
 _TILE_BYTES = 24 / 1024  # an edge in a full pair of tiles, with its share of the coarse level
 
 
@@ -55,8 +56,9 @@ def _mean_degree(search: Search, radii: Array) -> float:
 
 
 def _graph_bytes(search: Search, degree: float) -> float:
-    listed = min(degree, _TILE_DEGREE) if isinstance(search, TileSearch) else degree
-    return len(search.points) * (listed * _CSR_BYTES + (degree - listed) * _TILE_BYTES)
+    if isinstance(search, TileSearch) and degree >= _TILE_DEGREE:
+        return len(search.points) * (_TILE_POINT_BYTES + degree * _TILE_BYTES)
+    return len(search.points) * degree * _CSR_BYTES
 
 
 def _refuse(search: Search, radii: Array, degree: float, spare: int, unit: float) -> NoReturn:

@@ -37,11 +37,11 @@ def lowest_eigenpairs(
     width = block_width(count)
     if _is_tiny(level, width):
         vectors = _dense_block(level, count, np.float64)[0]
-        images = level.graph.apply(vectors, level.backend.empty_block(*vectors.shape, np.float64))
-        return _measure(level, vectors, images, count, 0, 0.0)
+        images = level.backend.empty_block(len(vectors), vectors.shape[1], np.float64)
+        return _measure(level, vectors, level.graph.apply(vectors, images), count, 0, 0.0)
 
     def report(iteration: int, error: float) -> None:
-        done = math.log(min(max(error, tol), 1)) / math.log(tol)
+        done = abs(math.log(min(max(error, tol), 1)) / math.log(tol))
         reporter.update(done, f"iteration {iteration}, error {error:.1e}")
 
     dtype = starting_dtype(level, tol)

@@ -16,6 +16,9 @@ ZERO = 1e-12  # of ‖L‖; a smaller eigenvalue counts as zero
 _FLOAT32_VALUE = 1e-7  # of ‖L‖; a smaller eigenvalue needs float64
 _FLOAT32_TOL = 3e-7
 _DEPENDENCE = {np.dtype(np.float32): 1e-5, np.dtype(np.float64): 1e-11}
+# The preconditioner's shift, as a share of the block's highest value. Without it, a nearly null
+# vector would swamp every correction. It hardly changes the inverse on what lies outside the block.
+_SHIFT = 0.005
 _LEAST_GAP = 0.01
 _STALL = 12  # iterations in which the error must halve
 _RESTART = 40  # iterations after which the recurrences are replaced by products
@@ -44,10 +47,11 @@ class _Iteration:
             backend.empty_block(n, width, dtype) for _ in range(BLOCKS - 1)
         )
         self._mass, self._precondition = level.mass.astype(dtype, copy=False), Cycle(level, width, dtype)
+        self._shift, self._has_step = 0.0, False
         self.refresh(keep_step=False)
         masses, stiffness = gram(backend, [self.x], [self.lx], self._mass)
         self.values = np.diag(stiffness) / np.diag(masses)
-        self._shifts = backend.xp.asarray(-self.values.astype(dtype))
+        self._negated_values = backend.xp.asarray(-self.values.astype(dtype))
 
     def refresh(self, keep_step: bool) -> None:
         """Replace L X, which drifts as it is updated, by a product."""
@@ -56,8 +60,12 @@ class _Iteration:
 
     def expand(self) -> np.ndarray:
         """Find W, and return r'M r for each vector, which estimates its eigenvalue's excess."""
+        shift = _SHIFT * max(self.values.max(), ZERO * self._level.norm)
+        if not shift / 4 < self._shift < 4 * shift:
+            self._precondition.set_shift(shift)
+            self._shift = shift
         residual = add_scaled(
-            self._backend, self._spare, self.lx, self._mass, self.x, column_factors=self._shifts
+            self._backend, self._spare, self.lx, self._mass, self.x, column_factors=self._negated_values
         )
         self._level.null_space.remove(self._precondition(residual, self._w, self._lw))
         self._level.graph.apply(self._w, self._lw)
@@ -75,7 +83,7 @@ class _Iteration:
         upload = np.zeros((3 * width + 1, width), self.dtype)
         upload[: len(coefficients)], upload[-1] = coefficients, -self.values
         factors = backend.xp.asarray(upload)
-        self._shifts = factors[-1]
+        self._negated_values = factors[-1]
 
         def move(x: Array, w: Array, p: Array, spare: Array) -> tuple[Array, Array, Array, Array]:
             last = p if self._has_step else w  # an unwritten P could hold NaN

@@ -13,8 +13,6 @@ from .blocks import add_scaled
 from .dense import DENSE_SIZE, DensePairs, dense_pairs
 from .null_space import NullSpace
 
-# Shares of ‖L‖. They bound how far rounding is amplified along nearly null vectors.
-_SHIFTS = {np.dtype(np.float32): 1e-8, np.dtype(np.float64): 1e-14}
 _DAMPING = 0.85
 
 
@@ -65,32 +63,34 @@ class Cycle:
     """The V-cycle from one level down, for blocks of one width and precision."""
 
     def __init__(self, level: Level, width: int, dtype: Any) -> None:
-        backend, xp = level.backend, level.backend.xp
-        self._backend, self._graph = backend, level.graph
-        shift = _SHIFTS[np.dtype(dtype)] * level.norm
+        self._level, self._backend, self._dtype = level, level.backend, dtype
+        if not level.is_coarsest:
+            self._prolongation = csr.in_precision(level.coarsening.prolongation, dtype)
+            self._restriction = csr.in_precision(level.coarsening.restriction, dtype)
+            self._coarser = Cycle(level.coarser, width, dtype)
+            self._coarse_blocks = [
+                level.backend.empty_block(level.coarser.graph.n, width, dtype) for _ in range(3)
+            ]
+
+    def set_shift(self, shift: float) -> None:
+        level = self._level
         if level.is_coarsest:
-            self._inverse: Csr | None = csr.in_precision(_dense_inverse(level, shift), dtype)
+            self._inverse = csr.in_precision(_dense_inverse(level, shift), self._dtype)
             return
-        self._inverse = None
-        self._steps = (
-            _DAMPING / (level.jacobi_diagonal + shift * level.mass) * (level.jacobi_diagonal > 0)
-        ).astype(dtype)
-        self._prolongation = csr.in_precision(level.coarsening.prolongation, dtype)
-        self._restriction = csr.in_precision(level.coarsening.restriction, dtype)
-        self._coarser = Cycle(level.coarser, width, dtype)
-        self._coarse_blocks = [backend.empty_block(level.coarser.graph.n, width, dtype) for _ in range(3)]
+        self._steps = (_DAMPING / (level.jacobi_diagonal + shift * level.mass)).astype(self._dtype)
+        self._coarser.set_shift(shift)
 
     def __call__(self, residual: Array, out: Array, scratch: Array) -> Array:
-        backend = self._backend
-        if self._inverse is not None:
+        backend, graph = self._backend, self._level.graph
+        if self._level.is_coarsest:
             return csr.multiply(backend, self._inverse, residual, out)
         coarse_residual, correction, coarse_scratch = self._coarse_blocks
         add_scaled(backend, out, None, self._steps, residual)
-        backend.xp.subtract(residual, self._graph.apply(out, scratch), out=scratch)
+        backend.xp.subtract(residual, graph.apply(out, scratch), out=scratch)
         csr.multiply(backend, self._restriction, scratch, coarse_residual)
         self._coarser(coarse_residual, correction, coarse_scratch)
         csr.multiply(backend, self._prolongation, correction, out, base=out)
-        return add_scaled(backend, out, out, self._steps, residual, minus=self._graph.apply(out, scratch))
+        return add_scaled(backend, out, out, self._steps, residual, minus=graph.apply(out, scratch))
 
 
 def _dense_inverse(level: Level, shift: float) -> Csr:

@@ -1,0 +1,154 @@
+"""What is particular to CUDA: compilation, device arrays, memory and the choice of product."""
+
+import gc
+import pickle
+import re
+
+import numpy as np
+import pytest
+import scipy.sparse
+
+from lapeig_gpu import ConvergenceError, LaplacianEigenmaps, laplacian_eigenmaps
+from lapeig_gpu.backends import layouts, select_backend
+from lapeig_gpu.backends.cuda.sources import KERNEL_FOLDER, declarations, source_of
+
+from . import clouds, oracle
+
+FILES = sorted(path.name for path in KERNEL_FOLDER.glob("*.cu"))
+VARIANTS = [{"HELD": 4}, {"REAL": "double", "VALUE": "double", "PANEL": 8, "STORED": 0}]
+
+
+def compile_with_nvrtc(file, architecture, macros, target):
+    nvrtc = pytest.importorskip("cuda.bindings.nvrtc")
+    options = [
+        f"-arch={architecture}",
+        "--std=c++17",
+        "-ftz=true",
+        *(f"-D{name}={macros[name]}" for name in macros),
+    ]
+    _, program = nvrtc.nvrtcCreateProgram(source_of(file).encode(), file.encode(), 0, [], [])
+    nvrtc.nvrtcCompileProgram(program, len(options), [option.encode() for option in options])
+
+    def read(part):
+        text = b" " * getattr(nvrtc, f"nvrtcGet{part}Size")(program)[1]
+        getattr(nvrtc, f"nvrtcGet{part}")(program, text)
+        return text
+
+    assert not re.search(
+        rb"error|warning #(?!177)", read("ProgramLog")
+    )  # 177: a helper that this file does not use
+    return read(target)
+
+
+@pytest.mark.parametrize("architecture", ["sm_75", "sm_80", "sm_90"])
+@pytest.mark.parametrize("file", FILES)
+def test_every_kernel_compiles_with_nvrtc(file, architecture):
+    for macros in VARIANTS:
+        binary = compile_with_nvrtc(file, architecture, macros, "CUBIN")
+        assert all(each.name.encode() in binary for each in declarations().values() if each.file == file)
+
+
+@pytest.mark.parametrize("file", FILES)
+def test_no_floating_point_atomics_and_no_fused_distances(file):
+    code = compile_with_nvrtc(file, "compute_90", {}, "PTX").decode()
+    assert not re.search(r"\b(atom|red)\.\S*f(32|64)", code)
+    for entry in code.split(".entry ")[1:]:
+        if entry.startswith(("list_tiles", "mask_tiles", "fill_tile_rows", "count_edges")):
+            assert "mul.rn.ftz.f32" in entry and not re.search(r"fma\.\S*f32", entry)
+
+
+def test_records_match_their_declarations():
+    records = {each.type: each.fields for kernel in declarations().values() for each in kernel.parameters}
+    for name in ("Csr", "Tiles", "TilePairs", "Weighting", "Pieces"):
+        assert tuple(field.name for field in records[name]) == getattr(layouts, name)._fields
+
+
+def test_a_launch_checks_types_and_layout(cuda):
+    backend = select_backend(cuda)
+    indptr, rows = backend.xp.arange(9, dtype=np.int64), backend.xp.zeros(16, np.int32)
+    with pytest.raises(TypeError, match="indptr takes i64, not contiguous int32"):
+        backend.launch("row_numbers", 8, rows, rows)
+    with pytest.raises(TypeError, match="rows takes int, not strided int32"):
+        backend.launch("row_numbers", 8, indptr, rows[::2])
+
+
+class ForeignTensor:
+    """Like PyTorch's, it can be read through DLPack only."""
+
+    def __init__(self, array):
+        self.__dlpack__, self.__dlpack_device__, self.shape = (
+            array.__dlpack__,
+            array.__dlpack_device__,
+            array.shape,
+        )
+
+
+@pytest.mark.parametrize("foreign", [False, True])
+@pytest.mark.parametrize("runs_on", ["auto", "cpu"])
+def test_results_come_back_where_the_input_was(cuda, foreign, runs_on):
+    backend, points = select_backend(cuda), clouds.sphere(400, dtype=np.float32)
+    given = backend.xp.asarray(points.T.copy()).T
+    model = LaplacianEigenmaps(3, radius=0.7, alpha=1, device=runs_on)
+    embedding = model.fit_transform(ForeignTensor(given) if foreign else given)
+    moved, smooth = model.transform(given[:9] + 1e-3), model.interpolate(given, given[:9])
+    assert model.device_ == {"auto": "cuda:0", "cpu": "cpu"}[runs_on]
+    for array in (embedding, model.degrees_, model.component_labels_, moved, smooth):
+        assert isinstance(array, backend.xp.ndarray)
+    assert backend.sparse.issparse(model.affinity_matrix())
+    np.testing.assert_array_equal(model.transform(points[:9] + np.float32(1e-3)), moved.get())
+    np.testing.assert_array_equal(given.get(), points)
+
+    stored = pickle.dumps(model)
+    assert b"cupy" not in stored
+    loaded = pickle.loads(stored).set_params(device="cpu")
+    oracle.assert_matches(loaded.result_, oracle.corrected(oracle.affinity(points, 0.7), 1))
+    np.testing.assert_allclose(loaded.transform(points[:9] + np.float32(1e-3)), moved.get(), atol=1e-6)
+
+
+@pytest.mark.parametrize("dense", [False, True])
+def test_precomputed_on_the_device(cuda, dense):
+    backend, weights = select_backend(cuda), oracle.affinity(clouds.sphere(300), 0.5, "gaussian")
+    sparse = scipy.sparse.csr_matrix(weights)
+    parts = tuple(map(backend.xp.asarray, (sparse.data, sparse.indices, sparse.indptr)))
+    given = backend.xp.asarray(weights) if dense else backend.sparse.csr_matrix(parts, shape=weights.shape)
+    result = laplacian_eigenmaps(given, 3, affinity="precomputed")
+    assert isinstance(result.embedding, backend.xp.ndarray)
+    oracle.assert_matches(pickle.loads(pickle.dumps(result)), weights)
+
+
+@pytest.mark.parametrize("max_iter", [1, 500])
+def test_device_memory_is_released_after_a_fit_or_an_error(cuda, max_iter):
+    pool = select_backend(cuda).xp.get_default_memory_pool()
+    gc.collect()
+    pool.free_all_blocks()
+    before = pool.total_bytes()
+    gc.disable()
+    try:
+        kept = laplacian_eigenmaps(clouds.sphere(900), radius=0.5, max_iter=max_iter, device=cuda)
+    except ConvergenceError as error:
+        kept = error
+    finally:
+        held = pool.total_bytes()
+        gc.enable()
+    assert held == before and isinstance(kept, ConvergenceError) == (max_iter == 1)
+
+
+def test_cards_before_sm_80_take_the_plain_product(emulation):
+    emulation.card.capability = "75"
+    points = clouds.cube(900, 1, dtype=np.float32)
+    result = laplacian_eigenmaps(points, 8, radius=0.2, device="cuda")
+    oracle.assert_matches(result, oracle.affinity(points, 0.2))
+
+
+@pytest.mark.gpu
+def test_a_large_fit_on_the_callers_stream_matches_the_cpu():
+    cupy = pytest.importorskip("cupy")
+    if not cupy.is_available():
+        pytest.skip("no CUDA card")
+    points = clouds.sphere(300_000, dtype=np.float32)
+    with cupy.cuda.Stream(non_blocking=True) as stream:
+        on_card = laplacian_eigenmaps(cupy.asarray(points), 10)
+        assert cupy.cuda.get_current_stream() == stream
+    on_host = laplacian_eigenmaps(points, 10, device="cpu")
+    assert on_card.n_edges == on_host.n_edges
+    np.testing.assert_allclose(on_card.eigenvalues, on_host.eigenvalues, rtol=1e-5)
