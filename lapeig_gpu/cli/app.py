@@ -2,6 +2,7 @@
 
 import typer
 
+from .convergence import convergence
 from .demo import demo
 from .embed import embed
 from .errors import plain_errors
@@ -18,5 +19,5 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 
-for command in (embed, spectrum, demo, info):
+for command in (embed, spectrum, convergence, demo, info):
     app.command()(plain_errors()(command))

@@ -56,6 +56,7 @@ def demo(
         {
             "points": f"{count:,}, at random on the unit sphere",
             "graph": f"radius {result.radius:.3g}, {result.n_edges:,} edges",
+            "error": "comes from the sampling, and shrinks with more points",
             "device": result.device,
             "time": f"{seconds:.2f} s from points to eigenpairs",
             "picture": str(plot),
@@ -66,11 +67,13 @@ def demo(
 def _draw(path: Path, points: Any, vectors: Any, computed: Any, exact: Any) -> None:
     from .plots import draw_eigenvalues, draw_mode
 
+    front = points[:, 2] > 0  # the far side would show through
     with figure_file(path, 11, 3, dpi=90) as figure:
-        *cells, last = figure.add_gridspec(1, len(_DRAWN_MODES) + 1, width_ratios=(1, 1, 1, 1.3))
-        for mode, cell in zip(_DRAWN_MODES, cells, strict=True):
-            draw_mode(figure, cell, points, vectors[:, mode], f"Eigenvector {mode + 1}")
-        axes = figure.add_subplot(last)
+        grid = figure.add_gridspec(1, len(_DRAWN_MODES) + 1, width_ratios=(1, 1, 1, 1.3))
+        for place, mode in enumerate(_DRAWN_MODES):
+            title = f"Eigenvector {mode + 1}"
+            draw_mode(figure, grid[place], points[front, :2], vectors[front, mode], title)
+        axes = figure.add_subplot(grid[-1])
         axes.plot(range(1, len(exact) + 1), exact, "_", color="black", markersize=13, label="exact")
         draw_eigenvalues(axes, computed, f"Spectrum from {len(points):,} random points")
         axes.legend(loc="upper left")

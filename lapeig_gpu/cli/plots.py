@@ -24,8 +24,9 @@ def _shown_rows(count: int) -> np.ndarray:
     return np.random.default_rng(0).choice(count, min(count, _MOST_POINTS), replace=False)
 
 
-def _dots(count: int) -> dict[str, Any]:
-    return {"s": float(np.clip(30_000 / count, 1.5, 16)), "linewidths": 0, "rasterized": True}
+def _dots(count: int, area: float = 30_000) -> dict[str, Any]:
+    """Dots that together cover about `area` square points."""
+    return {"s": float(np.clip(area / count, 1.5, 25)), "linewidths": 0, "rasterized": True}
 
 
 def _signed_colours(values: np.ndarray) -> dict[str, Any]:
@@ -33,32 +34,42 @@ def _signed_colours(values: np.ndarray) -> dict[str, Any]:
     return {"c": values, "cmap": "coolwarm", "vmin": -limit, "vmax": limit}
 
 
-def draw_mode(figure: Any, cell: Any, positions: np.ndarray, values: np.ndarray, title: str) -> Any:
+def draw_mode(figure: Any, cell: Any, positions: np.ndarray, values: np.ndarray, title: str) -> None:
     """2-D or 3-D points, in true proportion, coloured by an eigenvector."""
     rows = _shown_rows(len(positions))
-    shown, style = positions[rows].astype(np.float64), _dots(len(rows)) | _signed_colours(values[rows])
+    shown, style = (
+        positions[rows].astype(np.float64),
+        _dots(len(rows), 120_000) | _signed_colours(values[rows]),
+    )
     if shown.shape[1] == 2:
         axes = figure.add_subplot(cell)
         axes.scatter(*shown.T, **style)
         axes.set_aspect("equal", adjustable="datalim")
     else:
         axes = figure.add_subplot(cell, projection="3d")
-        axes.scatter(*(shown - shown.mean(axis=0)).T, depthshade=False, **style)
+        axes.scatter(*(shown - shown.mean(axis=0)).T, depthshade=False, clip_on=False, **style)
         extents = np.ptp(shown, axis=0)
-        axes.set_box_aspect(np.maximum(extents, extents.max() / 1000), zoom=1.2)
+        axes.set_box_aspect(np.maximum(extents, extents.max() / 1000), zoom=1.3)
+        axes.margins(0)
     axes.set_axis_off()
     axes.set_title(title)
-    return axes
 
 
 def draw_eigenvalues(axes: Any, values: np.ndarray, title: str, errors: np.ndarray | None = None) -> None:
     from matplotlib.ticker import MaxNLocator
 
     axes.errorbar(
-        np.arange(1, len(values) + 1), values, errors, fmt="o", markersize=4, capsize=2, label="computed"
+        np.arange(1, len(values) + 1),
+        values,
+        errors,
+        fmt="o",
+        markersize=4,
+        capsize=2,
+        clip_on=False,
+        label="computed",
     )
     axes.set(title=title, xlabel="index", ylabel="eigenvalue", xlim=(0.5, len(values) + 0.5))
-    axes.update_datalim([(1, 0)])
+    axes.set_ylim(0, 1.03 * axes.get_ylim()[1])
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
 
 

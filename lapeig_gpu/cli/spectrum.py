@@ -100,7 +100,7 @@ def spectrum(
 
 
 def _sample_surface(dataset: "Dataset", count: int, seed: int) -> tuple[Any, float]:
-    """Points spread evenly by area, and that area. Vertices alone crowd at edges and leave flat faces bare."""
+    """Points spread evenly by area, and that area. Vertices alone leave flat faces bare."""
     from trimesh import Trimesh
     from trimesh.sample import sample_surface
 

@@ -86,7 +86,7 @@ class ColumnChoice:
             del places[0]
         if len(places) > 3 and places[0] in self._whole and not self._whole.intersection(places[1:4]):
             raise CommandError(
-                f"Column {places[0] + 1} holds whole numbers, so it could be x or an id. Name the coordinates: "
+                f"Column {places[0] + 1} could be x or an id. Name the coordinates: "
                 + " or ".join(naming.columns_option(p, self._names, False) for p in (places[1:4], places[:3]))
                 + "."
             )
@@ -138,4 +138,4 @@ class ColumnChoice:
             whole = (distinct if len(distinct) < len(varying) else ascending) + list(
                 filter(self._is_padded, whole)
             )
-        self._ask(sorted(doubtful.union(whole)), "could be an id, a label or a measurement", candidates)
+        self._ask(sorted(doubtful.union(whole)), "could hold ids, labels or measurements", candidates)

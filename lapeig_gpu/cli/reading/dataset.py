@@ -14,7 +14,7 @@ from .columns import ColumnChoice, ask, counts_rows, unnamed_colours
 from .formats import read_file
 from .model import Array, ReadOptions, Table, display_names, position_names, to_arrow
 from .names import abridged, axis_places, parse_columns
-from .numbers import Numbers, is_text, matches, read_numbers
+from .numbers import Numbers, is_text, matches, read_numbers, read_numbers_if_any
 
 _SWAMPING_SPREAD = 10  # times the median standard deviation of the other columns
 _SUMMARY_ROW = r"(?i)^\s*((grand |sub)?totals?|sum|mean|average):?\s*$"
@@ -51,7 +51,7 @@ class Dataset:
         return facts
 
     def json_fields(self) -> dict[str, Any]:
-        skipped = [] if self.complete_rows is None else np.flatnonzero(~self.complete_rows)
+        skipped: Any = [] if self.complete_rows is None else np.flatnonzero(~self.complete_rows)
         return {
             "n_samples": self.points.shape[0],
             "n_features_in": self.points.shape[1],
@@ -108,10 +108,11 @@ def _from_array(array: Array, options: ReadOptions) -> Dataset:
 
 def _from_table(table: Table, options: ReadOptions) -> Dataset:
     columns, names = table.columns, display_names(table.columns)
-    read = partial(read_numbers, decimal_mark=table.decimal_mark, grouped=options.decimal is not None)
     axes = axis_places(names) if table.is_cloud else []
     chosen = parse_columns(options.columns, names) if options.columns else axes
     wanted = sorted({*chosen, *axes}) if chosen else range(len(names))
+    reader = read_numbers if chosen else read_numbers_if_any
+    read = partial(reader, decimal_mark=table.decimal_mark, grouped=options.decimal is not None)
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
         numbers = dict(zip(wanted, pool.map(read, (columns[place] for place in wanted)), strict=True))
     chosen = chosen or ColumnChoice(table, list(numbers.values())).coordinates()
@@ -120,7 +121,7 @@ def _from_table(table: Table, options: ReadOptions) -> Dataset:
     _check_last_row(columns)
 
     def stacked(places: list[int]) -> np.ndarray:
-        return np.stack([numbers[place].values for place in places], axis=1)
+        return np.stack([numbers[place].values for place in places]).T
 
     points = stacked(chosen)
     positions = stacked(axes) if axes and axes != chosen else points if len(chosen) in (2, 3) else None
@@ -144,7 +145,7 @@ def _check_cells(name: str, column: pa.ChunkedArray, numbers: Numbers) -> None:
         and any(mark in cell for mark in ".,'’ \u00a0\u202f")
         and cell.strip()[-1].isdigit()
     ):
-        remedy = f"If it is one, name its decimal mark: --decimal point or --decimal comma. Otherwise c{remedy[1:]}"
+        remedy = "If its marks group digits, give --decimal point or --decimal comma. If not, correct it."
     raise CommandError(
         f"Column {name!r} holds {cell[:60]!r} in data row {row + 1:,}, which is not a plain number "
         f"({len(numbers.text_rows):,} such cell(s) in all). {remedy}"
@@ -171,8 +172,9 @@ def _without_missing(dataset: Dataset, skip: bool) -> Dataset:
         raise CommandError(f"Nearly every row lacks a value in {lacking}. Choose others with --columns.")
     if not skip:
         raise CommandError(
-            f"{count:,} of {len(complete):,} rows have a missing or infinite value in {lacking}; the first is "
-            f"data row {first + 1:,}. Fill them in, or give --skip-missing to leave them out of the graph."
+            f"{count:,} of {len(complete):,} rows have a missing or infinite value in {lacking}; "
+            f"the first is data row {first + 1:,}. "
+            "Fill them in, or give --skip-missing to leave them out of the graph."
         )
     notes = [*dataset.notes, f"left out {count:,} row(s) with missing values"]
     return replace(dataset, points=dataset.points[complete], complete_rows=complete, notes=notes)
@@ -183,8 +185,8 @@ def _spreads(points: np.ndarray) -> np.ndarray:
     shifted = np.subtract(points, points[0], dtype=np.float64)
     peak = max(shifted.max(), -shifted.min()) or 1.0
     shifted /= peak  # or the squares of extreme values would overflow
-    means = np.einsum("ij->j", shifted) / len(points)
-    return peak * np.sqrt(np.maximum(np.einsum("ij,ij->j", shifted, shifted) / len(points) - means**2, 0))
+    shifted -= shifted.mean(axis=0)
+    return peak * np.sqrt(np.einsum("ij,ij->j", shifted, shifted) / len(points))
 
 
 def _standardized(points: np.ndarray) -> np.ndarray:
@@ -201,5 +203,6 @@ def _check_units(points: np.ndarray, names: list[str]) -> None:
     if others.any() and (ratio := spreads[widest] / np.median(others[others > 0])) > _SWAMPING_SPREAD:
         raise CommandError(
             f"Column {names[widest]!r} varies {ratio:,.0f} times as much as the others typically do, so it "
-            "would swamp them. Give --standardize to weigh all alike, or --no-standardize if they share a unit."
+            "would swamp them. Give --standardize to weigh all alike, "
+            "or --no-standardize to keep their units."
         )

@@ -42,9 +42,10 @@ def read_delimited(path: Path, options: ReadOptions) -> Table:
     cells, empty_rows = _without_empty_rows(
         cells.rename_columns(layout.names or position_names(layout.width))
     )
-    if layout.width > 1 and not (layout.names and layout.names[-1]) and matches(cells[-1], r"^\s*$").all():
+    is_unnamed = layout.width > 1 and not (layout.names and layout.names[-1])
+    if is_unnamed and all(_are_blank(part).all() for part in (cells[-1][:1], cells[-1])):
         cells = cells.remove_column(layout.width - 1)  # each line ends in a separator
-    skipped = {"line(s) above the table": layout.title_lines, "empty row(s)": empty_rows}
+    skipped = {"line(s) above the table": layout.title_rows, "empty row(s)": empty_rows}
     return Table(
         cells,
         has_header=layout.names is not None,
@@ -90,7 +91,7 @@ def _read_cells(path: Path, encoding: str, layout: Layout, lines: list[str]) -> 
             return pyarrow.csv.read_csv(
                 file,
                 pyarrow.csv.ReadOptions(
-                    skip_rows=layout.first_row, column_names=names, encoding=encoding, block_size=block
+                    skip_rows=layout.first_line, column_names=names, encoding=encoding, block_size=block
                 ),
                 pyarrow.csv.ParseOptions(
                     delimiter=separator,
@@ -101,8 +102,7 @@ def _read_cells(path: Path, encoding: str, layout: Layout, lines: list[str]) -> 
                 pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
             )
 
-    data_lines = [line for line in lines[layout.first_row :] if line]
-    if layout.separator == " " and not any('"' in line for line in data_lines):
+    if layout.separator == " " and not any('"' in line for line in lines[layout.first_line :]):
         return _split_on_spaces(read(_NO_SEPARATOR, 1)[0], layout.width)
     try:
         cells = read(layout.separator, layout.width)
@@ -118,7 +118,7 @@ def _check_quotes(cells: pa.Table, separator: str) -> None:
     """A quote left open in the last column swallows the rows below it, and Arrow does not object."""
     whole_row = rf"\n([^\n{separator}]*[{separator}]){{{min(cells.num_columns - 1, 100)}}}"
     last = cells[-1]
-    if len(last) and pc.any(pc.match_substring(last, "\n")).as_py():
+    if any(b"\n" in chunk.buffers()[-1].to_pybytes() for chunk in last.chunks):
         rows = np.flatnonzero(matches(last, rf"{whole_row}[^\n]*\n$|{whole_row}[^\n]*{whole_row}"))
         if len(rows):
             raise CommandError(
@@ -138,11 +138,15 @@ def _split_on_spaces(lines: pa.ChunkedArray, width: int) -> pa.Table:
     return pa.table([pc.list_element(fields, place) for place in places], names=position_names(width))
 
 
+def _are_blank(column: pa.ChunkedArray) -> np.ndarray:
+    return to_numpy(pc.binary_length(pc.ascii_trim_whitespace(column))) == 0
+
+
 def _without_empty_rows(cells: pa.Table) -> tuple[pa.Table, int]:
     """Spreadsheets save an empty row as a line of separators."""
     empty = np.ones(len(cells), bool)
     for column in cells.columns:
-        empty &= to_numpy(pc.binary_length(pc.ascii_trim_whitespace(column))) == 0
+        empty &= _are_blank(column)
         if not empty.any():
             return cells, 0
     return cells.take(to_arrow(np.flatnonzero(~empty))), int(empty.sum())

@@ -67,7 +67,11 @@ def read_obj(path: Path, _: ReadOptions) -> Table:
 def read_off(path: Path, _: ReadOptions) -> Table:
     from trimesh.exchange.off import load_off
 
-    mesh = load_off(io.StringIO(re.sub("#.*", "", _text_of(path))))
+    text = re.sub("#.*", "", _text_of(path))
+    mesh = load_off(io.StringIO(text))
+    counts, *records = filter(str.strip, text.partition("OFF")[2].splitlines())
+    if len(records) < sum(map(int, counts.split()[:2])):  # trimesh would return the faces that it found
+        raise ValueError("it has fewer faces than its header states")
     return _mesh_table(mesh["vertices"], mesh["faces"])
 
 

@@ -17,7 +17,7 @@ DRESSED_NUMBER = (
     "([ \u00a0]?[%$€£)°]| [a-zµ°]{1,3})?-?$"
 )
 DOTTED_DATE = r"^\d{1,4}\.\d\d?\.\d\d(\d\d)?$"
-_PROBE_ROWS = 64
+_PROBE_ROWS, _SAMPLE_ROWS = 64, 2000
 
 
 def number_pattern(decimal_marks: str) -> str:
@@ -41,19 +41,44 @@ def is_text(column: pa.ChunkedArray) -> bool:
 
 def read_numbers(column: pa.ChunkedArray, decimal_mark: str = ".", grouped: bool = False) -> Numbers:
     """`grouped` allows marks between thousands, which is safe only when the user gave the decimal mark."""
-    kind, no_rows = column.type, np.empty(0, int)
+    kind = column.type
     if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind):
         values = to_numpy(column if kind == pa.float32() else column.cast(pa.float64(), safe=False))
-        return Numbers(values, no_rows, not np.isnan(values).all())
+        return Numbers(values, np.empty(0, int), not np.isnan(values).all())
     if not is_text(column):
-        return Numbers(np.full(len(column), np.nan), np.arange(len(column)), False)
-    if decimal_mark == ".":
-        try:
-            column[:_PROBE_ROWS].cast(pa.float64())  # failing on a whole column of text is slow
-            return read_numbers(column.cast(pa.float64()))
-        except pa.ArrowInvalid:
-            pass
-    return _read_cells(pc.utf8_trim_whitespace(column), decimal_mark, grouped)
+        return _no_numbers(len(column))
+    try:
+        _cast(column[:_PROBE_ROWS], decimal_mark)  # failing on a whole column of text is slow
+        return read_numbers(_cast(column, decimal_mark))
+    except pa.ArrowInvalid:
+        return _read_cells(pc.utf8_trim_whitespace(column), decimal_mark, grouped)
+
+
+def read_numbers_if_any(column: pa.ChunkedArray, decimal_mark: str, grouped: bool) -> Numbers:
+    """Like read_numbers, but a long column of labels is known by a sample from all its length."""
+    if is_text(column) and len(column) > _SAMPLE_ROWS:
+        rows = np.random.default_rng(0).integers(len(column), size=_SAMPLE_ROWS)
+        sample = read_numbers(column.take(to_arrow(rows)), decimal_mark, grouped)
+        if len(sample.text_rows) and np.isnan(sample.values).all() and not sample.is_numeric:
+            return _no_numbers(len(column))
+    return read_numbers(column, decimal_mark, grouped)
+
+
+def _no_numbers(count: int) -> Numbers:
+    return Numbers(np.broadcast_to(np.nan, count), np.arange(count), False)
+
+
+def _cast(column: pa.ChunkedArray, decimal_mark: str) -> pa.ChunkedArray:
+    if decimal_mark == ",":
+        column = pa.chunked_array(map(_with_marks_swapped, column.chunks), column.type)
+    return column.cast(pa.float64())
+
+
+def _with_marks_swapped(cells: pa.Array) -> pa.Array:
+    """Exchanges commas and points in one pass over the bytes, so that a stray point still fails to cast."""
+    validity, offsets, text = cells.buffers()
+    swapped = pa.py_buffer(text.to_pybytes().translate(bytes.maketrans(b",.", b".,")))
+    return pa.Array.from_buffers(cells.type, len(cells), [validity, offsets, swapped], offset=cells.offset)
 
 
 def _read_cells(cells: pa.ChunkedArray, decimal_mark: str, grouped: bool) -> Numbers:

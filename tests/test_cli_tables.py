@@ -1,0 +1,175 @@
+"""Text tables as people save them, and the choice of coordinates."""
+
+import re
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from lapeig_gpu.cli.reading import ReadOptions, load_dataset
+
+from .test_cli_commands import in_empty_folder, refusal, ring, run, write_table  # noqa: F401
+
+pytestmark = pytest.mark.usefixtures("in_empty_folder")
+
+POINTS = ring()
+ROWS = "".join(f"{a},{b},{c}\n" for a, b, c in POINTS)
+HEADED = f"a,b,c\n{ROWS}"
+LABELLED = "label,a,b,c\n" + "".join(f"kind {i % 3},{row}\n" for i, row in enumerate(ROWS.split()))
+SPACED = ROWS.replace(",", " ")
+SHUFFLED = np.random.default_rng(1).permutation(1000)[:60]
+
+
+def continental(text):
+    return text.replace(",", ";").replace(".", ",")
+
+
+def load(name, **options):
+    return load_dataset(Path(name), ReadOptions(**options))
+
+
+SAME_POINTS = {
+    "UPPER.CSV": HEADED,
+    "no-header.csv": ROWS,
+    "semicolons.csv": continental(LABELLED),
+    "semicolons-no-header.csv": continental(ROWS),
+    "quoted-decimal-commas.csv": re.sub(r"(-?\d)\.(\d+)", r'"\1,\2"', HEADED),
+    "mark-and-crlf.csv": "\ufeff" + ROWS.replace("\n", "\r\n"),
+    "carriage-returns.csv": HEADED.replace("\n", "\r"),
+    "blank-rows.csv": "\n" + HEADED.replace("\n", "\n\n  \n,,\n", 5),
+    "title.csv": f"Ring, scanned on day 12\n\n{HEADED}",
+    "title-as-wide-as-the-table.csv": f"Ring, site A, second try\n{HEADED}",
+    "padded-title.csv": f"Ring,,\n,,\n{ROWS}",
+    "excel-hint.csv": f"sep=;\n{continental(HEADED)}",
+    "spaces-after-commas.csv": HEADED.replace(",", ", "),
+    "trailing-separators.csv": "a,b,c\n" + ROWS.replace("\n", ",\n"),
+    "line-breaks-in-cells.csv": LABELLED.replace("kind 0", '"kind\n0"').replace(",a,", ',"a\nwide",'),
+    "pandas-index.csv": ",0,1,2\n"
+    + "".join(f"{i},{r}\n" for i, r in zip(SHUFFLED, ROWS.split(), strict=True)),
+    "years-for-names.csv": LABELLED.replace("a,b,c", "2019,2020,2021"),
+    "tabs.tsv": LABELLED.replace(",", "\t"),
+    "from-r.txt": '"a" "b" "c"\n' + "".join(f'"{i}" {row}\n' for i, row in enumerate(SPACED.splitlines())),
+    "aligned.xyz": "".join(f"  {a:10} {b:10}\t{c} \n" for a, b, c in POINTS),
+    "decimal-commas.xyz": SPACED.replace(".", ","),
+    "semicolons.XYZ": continental(ROWS),
+    "count-and-title.xyz": f"60\nScan 3 of the ring\n{SPACED}",
+    "cloudcompare.xyz": "//X Y Z R G B\n" + SPACED.replace("\n", " 255 0 17\n"),
+    "colours.xyz": SPACED.replace("\n", " 255 0 17\n"),
+    "numbered.xyz": "".join(f"{i} {row}\n" for i, row in enumerate(SPACED.splitlines(), 1)),
+}
+
+
+@pytest.mark.parametrize("name", SAME_POINTS)
+def test_ways_of_saving_give_the_same_points(name):
+    Path(name).write_bytes(SAME_POINTS[name].encode())
+    np.testing.assert_array_equal(load(name).points, POINTS)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "is empty"),
+        ("a,b,c\n", "no column of numbers"),
+        ("a,b,c\n1.5,2.5,3.5\n", "holds 1 point"),
+        (f"{HEADED}1.5,2.5\n", "'1.5,2.5' has 2 field"),
+        (f"1.5,2.5\n{ROWS}", "'1.5,2.5' has 2 field"),
+        (f"{SPACED}1.5 2.5\n", "'1.5 2.5' has 2 field"),
+        (f"{HEADED}1.5,oops,2.5\n", "'b' holds 'oops' in data row 61"),
+        (f"a,b,c\n#DIV/0!,1.5,2.5\n{ROWS}", "'#DIV/0!' in data row 1"),
+        (f"a,b,c\nmm,mm,mm\n{ROWS}", "'mm' in data row 1"),
+        (f"oops,1.5,2.5\n{ROWS}", "--header or --no-header"),
+        (f"0,1,2\n{ROWS}", "--header or --no-header"),
+        (f"NA,NA,NA\n{ROWS}", "1 of 61 rows .* --skip-missing"),
+        (f"{HEADED}1.5,,inf\n", "b, c; the first is data row 61"),
+        (f"{LABELLED}Total,1.5,2.5,3.5\n", "sum up the others"),
+        (HEADED.replace("\n", "%\n"), "not a plain number"),
+        ("a,b,c,note\n" + ROWS.replace("\n", ",ok\n").replace("ok", '"ok', 1), "quote"),
+        ("a;b\n" + "1,234;5,678\n2,345;6,789\n" * 9, "--decimal point or --decimal comma"),
+        ("1.234,5;6.789,5;1,5\n2.234,5;7.789,5;2,5\n" * 9, "--decimal point or --decimal comma"),
+    ],
+    ids=lambda value: value[-24:],
+)
+def test_damage_is_named(text, message):
+    Path("bad.csv").write_text(text)
+    assert re.search(message, refusal("embed bad.csv -o out.csv"))
+
+
+def test_options_settle_what_is_ambiguous():
+    Path("marks.csv").write_text("a;b\n1,234;5,678\n2,345;6,789\n")
+    assert load("marks.csv", decimal="comma").points[0].tolist() == [1.234, 5.678]
+    assert load("marks.csv", decimal="point", columns=["a,b"]).points[0].tolist() == [1234, 5678]
+    Path("first.csv").write_text(f"0,1,2\n{ROWS}")
+    assert [len(load("first.csv", header=each).points) for each in (True, False)] == [60, 61]
+    assert load("first.csv", header=True, columns=["2,0"]).coordinate_names == ["2", "0"]
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_other_encodings_are_asked_for(encoding):
+    Path("in.csv").write_text(LABELLED.replace("kind", "Größe"), encoding=encoding)
+    assert "--encoding" in refusal("embed in.csv --json")
+    assert load("in.csv", encoding=encoding).passed["label"][1].as_py() == "Größe 1"
+
+
+@pytest.mark.parametrize(
+    ("header", "extra"),
+    [
+        ("n", np.arange(1, 61)),
+        ("cell_id", SHUFFLED),
+        ("Cluster", SHUFFLED % 4),
+        ("serial", [f"{number:05}" for number in SHUFFLED]),
+        ("tweet", SHUFFLED + 10**18),
+        ("day", [f"{number % 28 + 1}.10.2024" for number in SHUFFLED]),
+        ("R,G,B", [f"{number % 256},0,9" for number in SHUFFLED]),
+    ],
+)
+def test_ids_labels_and_colours_are_not_coordinates(header, extra):
+    write_table("in.csv", f"{header},u,v,w", extra, *POINTS.T)
+    dataset = load("in.csv")
+    np.testing.assert_array_equal(dataset.points, POINTS)
+    assert dataset.passed.column_names == header.split(",")
+
+
+@pytest.mark.parametrize(
+    ("name", "header", "columns"),
+    [
+        ("in.csv", "u,v,w,Sample Number", [*POINTS.T, SHUFFLED]),
+        ("in.csv", "u,v,w,time", [*POINTS.T, SHUFFLED / 700]),
+        ("in.csv", "x,y,z,heat", [*POINTS.T, SHUFFLED / 700]),
+        ("in.csv", "", [*POINTS.T, SHUFFLED % 3]),
+        ("in.csv", "", [*POINTS.T, SHUFFLED / 1000, SHUFFLED / 2000, SHUFFLED / 3000]),
+        ("in.xyz", "", [SHUFFLED, *POINTS.T]),
+    ],
+)
+def test_a_doubtful_column_stops_with_an_option_that_works(name, header, columns):
+    write_table(name, header, *columns)
+    suggestion = re.search(r"--columns ('.*?'|\S+)", refusal(f"embed {name} --json"))[1]
+    np.testing.assert_array_equal(load(name, columns=shlex.split(suggestion)).points, POINTS)
+
+
+def test_counts_are_coordinates_but_an_id_among_them_is_not():
+    counts = np.random.default_rng(2).poisson(5, (3, 60))
+    write_table("counts.csv", "u,v,w", *counts)
+    np.testing.assert_array_equal(load("counts.csv").points, counts.T)
+    write_table("counts.csv", "who,u,v,w", SHUFFLED, *counts)
+    assert "'who' could hold ids" in refusal("embed counts.csv --json")
+
+
+def test_units_that_swamp_the_rest_need_a_decision():
+    values = POINTS * [1, 1, 1000.5]
+    write_table("in.csv", "u,v,mass,flat", *values.T, [0.1] * 60)
+    assert re.search("'mass' varies .* --standardize", refusal("embed in.csv --json"))
+    np.testing.assert_array_equal(load("in.csv", standardize=False).points[:, :3], values)
+    scaled = load("in.csv", standardize=True).points
+    np.testing.assert_allclose(scaled[:, :3], (values - values.mean(axis=0)) / values.std(axis=0))
+    assert not scaled[:, 3].any()
+
+
+def test_columns_by_name_position_and_range():
+    write_table("in.csv", '"Length, mm",b,c,d,d', *POINTS.T, SHUFFLED, SHUFFLED)
+    for columns in (["Length, mm", "B,c"], ["1:3"], ["1,b:c"]):
+        np.testing.assert_array_equal(load("in.csv", columns=columns).points, POINTS)
+    assert "2 columns are named 'd'" in refusal("embed in.csv --json --columns d")
+    assert "twice" in refusal("embed in.csv --json --columns 1:3,b")
+    assert "The columns are Length, mm, b" in refusal("embed in.csv --json --columns e")
+    assert "coordinates    b, c" in run("embed in.csv --json --columns 2,3").stderr
