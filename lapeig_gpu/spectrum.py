@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -29,26 +29,26 @@ _LEAST_POINTS, _POINTS_PER_VALUE = 50, 5
 _TOL = 1e-5  # far below any error that a sample allows
 _OFF_TIES = 1.001
 _SHORTFALL = 2.5  # a ball of q random points lowers each eigenvalue by about 2.5 / q, in any dimension
-_RELIABLE_COUNT = 10
+_RELIABLE_COUNT = 10  # with fewer points in a ball, the shortfall outgrows that law
 _SHORT_CUT = 2  # a wider ball that raises an eigenvalue by this factor has reached another sheet
 _MARGIN = 1.5  # on the parts of the error that are themselves noisy
 _SATURATED = 0.9  # a graph's eigenvalues level off at 1, whatever the manifold's do
 
 _THIN_SHARE = 1 / 8  # of the median count; a right-angled corner still has 1/4
-_LEAST_COUNT = 3
+_LEAST_COUNT = 3  # in a ball, its centre included
 _PROBES = 1000
 _FLAT = 0.95  # the share of a neighbourhood's spread that lies in its tangent plane
 _LEAST_BALLS = 3  # a component of less volume has no shape at this radius
 _MOST_OUTLIERS = 0.25
 _UNEVEN = 1.5  # the mean count over the sparse regions' count, past which thinning pays
-_LEAST_THINNED = 500
+_LEAST_THINNED = 500  # points that thinning should leave
 
 
 @dataclass(frozen=True, eq=False)
 class Spectrum:
     """What `laplace_beltrami` returns. docs/theory.md describes each field.
 
-    Arrays with a row for each point are where X was: NumPy for host input, CuPy for device input.
+    `eigenvectors` is where X was: NumPy for host input, CuPy for device input.
     """
 
     eigenvalues: np.ndarray
@@ -58,7 +58,7 @@ class Spectrum:
     volume: float
     radius: float
     n_outliers: int
-    outliers: Array = field(repr=False)
+    outliers: np.ndarray = field(repr=False)
     n_used: int
     n_edges: int
     n_connected_components: int
@@ -98,7 +98,7 @@ def laplace_beltrami(
     with backend.activate():
         whole = _Cloud(backend, move(data, home, backend), options)
         options = replace(options, intrinsic_dim=whole.dim, device=backend.name)
-        cloud = _Cloud(backend, whole.points(), options) if whole.even_out(options.random_state) else whole
+        cloud = _Cloud(backend, whole.points(), options) if whole.even_out(k) else whole
         options = replace(options, radius=cloud.radius)
         fit, values = _fit_without_specks(cloud, options)
         halves = _fit_halves(cloud, options, values)
@@ -112,7 +112,7 @@ def laplace_beltrami(
             volume=cloud.volume(),
             radius=cloud.radius,
             n_outliers=int(outliers.sum()),
-            outliers=move(outliers, backend, home),
+            outliers=backend.to_host(backend.xp.flatnonzero(outliers)),
             n_used=len(fit.embedding),
             n_edges=fit.n_edges,
             n_connected_components=fit.n_connected_components,
@@ -137,7 +137,7 @@ class _Cloud:
         self._search, order = choose_index(backend, points[locations.rows] / self._unit, "auto", 0.0, True)
         self.backend, canonical = self._search.backend, inverse_of(backend, order)
         of_row = inverse_of(backend, locations.rows) if locations.of_row is None else locations.of_row
-        self._of_row = canonical[of_row]
+        self._of_row, self._order, self._seed = canonical[of_row], order, options.random_state
 
         growth = Growth(self._search, canonical, options.random_state)
         self.dim = growth.intrinsic_dim() if options.intrinsic_dim == "auto" else int(options.intrinsic_dim)
@@ -197,18 +197,29 @@ class _Cloud:
                 "tiny clusters, so they trace no manifold. Give a larger radius, or remove the noise from X."
             )
 
-    def even_out(self, seed: int) -> bool:
+    def even_out(self, k: int) -> bool:
         """Thins crowded regions at random, if there are any. The density correction acts on whole
         balls, so a jump in density within one would pass for a bottleneck.
         """
         cells, points = self.cells(), self._search.points
-        target = max(self.typical_count(), _LEAST_THINNED / float(cells.sum()))
+        target = max(
+            self.typical_count(), max(_LEAST_THINNED, 4 * _POINTS_PER_VALUE * k) / float(cells.sum())
+        )
         if float((1 / cells).mean()) <= _UNEVEN * target:
             return False
         squares = local_radii(self._search, points, RadiusRule(0, self._rank))[0].astype(np.float64)
         chances = target / self._rank * (squares / (self.radius / self._unit) ** 2) ** (self.dim / 2)
-        self._kept &= self.backend.xp.asarray(np.random.default_rng([seed, 1]).random(len(points))) < chances
+        self._kept &= self._draw(stream=1) < chances
         return True
+
+    def _draw(self, stream: int) -> Array:
+        """A uniform number for each point, which neither the rows' order nor the device changes."""
+        generator = np.random.default_rng([self._seed, stream])
+        return self.backend.xp.asarray(generator.random(len(self._order), np.float32))[self._order]
+
+    def halves(self) -> Iterator[Array]:
+        in_first = self._draw(stream=0) < 0.5
+        return (self._search.points[self._kept & side] * self._unit for side in (in_first, ~in_first))
 
     def points(self) -> Array:
         return self._search.points[self._kept] * self._unit
@@ -283,12 +294,10 @@ class _Halves(NamedTuple):
 
 
 def _fit_halves(cloud: _Cloud, options: Options, values: np.ndarray) -> _Halves:
-    points = cloud.points()
-    sides = np.random.default_rng(options.random_state).integers(2, size=len(points), dtype=np.int8)
     for stretch in (2, math.sqrt(2)):
         wide, rows, n_edges = replace(options, radius=stretch * cloud.radius), [], 0
-        for side in (0, 1):
-            fit, half_values = _fit(points[cloud.backend.xp.asarray(sides == side)], wide)
+        for points in cloud.halves():
+            fit, half_values = _fit(points, wide)
             rows.append(half_values)
             n_edges += 2 * fit.n_edges
         if (np.mean(rows, axis=0) <= _SHORT_CUT * values)[values > 0].all():
@@ -330,8 +339,8 @@ def _warn_of_doubts(spectrum: Spectrum, count: float, seen_dim: float) -> None:
     radius, pieces = f"{spectrum.radius:.4g}", spectrum.n_connected_components
     if spectrum.n_outliers:
         warnings.warn(
-            f"Left out {spectrum.n_outliers:,} of {len(spectrum.outliers):,} points as outliers: they have "
-            f"few neighbours within radius {radius}. If they belong to the shape, give a larger radius.",
+            f"Left out {spectrum.n_outliers:,} of {len(spectrum.eigenvectors):,} points as outliers: "
+            f"they are isolated at radius {radius}. If they belong to the shape, give a larger radius.",
             stacklevel=3,
         )
     if pieces > 1:

@@ -83,10 +83,15 @@ def _run_on_each(run: Callable[..., Any], names: list[str], settings: Mapping[st
 
 
 def _panels(figure: Any, names: list[str]) -> list[Any]:
+    from matplotlib.ticker import NullFormatter
+
     across = min(len(names), _PANELS_ACROSS)
     grid = figure.subplots(math.ceil(len(names) / across), across, squeeze=False)
     for axes, name in zip(grid.flat, names, strict=True):
         axes.set(title=name, xscale="log", yscale="log")
+        for axis in (axes.xaxis, axes.yaxis):  # the default labels are TeX, which these figures do not read
+            axis.set_major_formatter("{x:g}")
+            axis.set_minor_formatter(NullFormatter())
     return list(grid.flat)
 
 
@@ -187,7 +192,7 @@ def _report_pointwise(study: "Pointwise", json: bool, plot: Path | None) -> None
         print(f"Proposition G.1 gives {study.l1_limit:.4f} as the limit of the L1 error.")
     if plot:
         with figure_file(plot, 6, 4, dpi=90) as figure:
-            (axes,) = _panels(figure, ["On the square, L f diverges from Δ f while the spectrum converges"])
+            (axes,) = _panels(figure, ["On the square, the spectrum converges and L F does not"])
             for label, errors in columns.items():
                 axes.plot(study.radii, errors, "o-", label=label)
             axes.axhline(study.l1_limit, color="black", linestyle=":", label="proven limit of the L1 error")

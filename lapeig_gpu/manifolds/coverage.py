@@ -39,7 +39,7 @@ class Coverage:
 
 def study_coverage(
     shape: str | Shape,
-    sizes: Sequence[int] = (2000, 10000, 50000),
+    sizes: Sequence[int] = (1000, 8000, 32000),
     *,
     seeds: int = 5,
     k: int = 10,

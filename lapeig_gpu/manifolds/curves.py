@@ -93,7 +93,7 @@ class Polygon(Curve):
         centre, corners = xp.asarray(self.centre), xp.asarray(self._loop[:-1])
         turns = _turns(xp, corners - centre)
         sides = xp.searchsorted((turns - turns[0]) % 1, (_turns(xp, points - centre) - turns[0]) % 1, "right")
-        along = xp.linalg.norm(points - corners[sides - 1], axis=1)
+        along = xp.sqrt(((points - corners[sides - 1]) ** 2).sum(axis=1))
         return (xp.asarray(self._arcs)[sides - 1] + along) / self.volume
 
 

@@ -25,7 +25,7 @@ class Sphere(Shape):
 
     def draw(self, xp: Any, generator: np.random.Generator, n: int) -> Array:
         points = xp.asarray(generator.standard_normal((n, self.ambient_dim)))
-        return points / xp.linalg.norm(points, axis=1, keepdims=True)
+        return points / xp.sqrt((points * points).sum(axis=1, keepdims=True))
 
     def plain_levels(self, k: int) -> np.ndarray:
         runs = [np.full(size, degree * (degree + self.dim - 1.0)) for degree, size in self._degrees(k)]
