@@ -34,7 +34,7 @@ def test_scale_factors_hold_to_a_few_percent(name, radius, kernel, laplacian):
     fit = laplacian_eigenmaps(
         shape.sample(10_000), k, radius=radius, kernel=kernel, laplacian=laplacian, device="cpu"
     )
-    assert fit.manifold_eigenvalues.mean() == pytest.approx(shape.eigenvalues(1, laplacian)[0], rel=0.04)
+    assert 0.96 < fit.manifold_eigenvalues.mean() / shape.eigenvalues(1, laplacian)[0] < 1  # biased low
 
 
 def test_radii_are_the_papers_and_devices_agree(device):
