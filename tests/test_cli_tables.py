@@ -85,6 +85,7 @@ def test_ways_of_saving_give_the_same_points(name):
         (f"{LABELLED}Total,1.5,2.5,3.5\n", "sum up the others"),
         (HEADED.replace("\n", "%\n"), "not a plain number"),
         ("a,b,c,note\n" + ROWS.replace("\n", ",ok\n").replace("ok", '"ok', 1), "quote"),
+        (LABELLED.replace("kind 1", '"kind', 2), "Data row 2 opens a quote"),
         ("a;b\n" + "1,234;5,678\n2,345;6,789\n" * 9, "--decimal point or --decimal comma"),
         ("1.234,5;6.789,5;1,5\n2.234,5;7.789,5;2,5\n" * 9, "--decimal point or --decimal comma"),
     ],

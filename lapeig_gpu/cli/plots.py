@@ -24,9 +24,9 @@ def _shown_rows(count: int) -> np.ndarray:
     return np.random.default_rng(0).choice(count, min(count, _MOST_POINTS), replace=False)
 
 
-def _dots(count: int, area: float = 30_000) -> dict[str, Any]:
+def _dots(count: int, area: float = 15_000) -> dict[str, Any]:
     """Dots that together cover about `area` square points."""
-    return {"s": float(np.clip(area / count, 1.5, 25)), "linewidths": 0, "rasterized": True}
+    return {"s": float(np.clip(area / count, 1.5, 40)), "linewidths": 0, "rasterized": True}
 
 
 def _signed_colours(values: np.ndarray) -> dict[str, Any]:
@@ -39,7 +39,7 @@ def draw_mode(figure: Any, cell: Any, positions: np.ndarray, values: np.ndarray,
     rows = _shown_rows(len(positions))
     shown, style = (
         positions[rows].astype(np.float64),
-        _dots(len(rows), 120_000) | _signed_colours(values[rows]),
+        _dots(len(rows), 160_000) | _signed_colours(values[rows]),
     )
     if shown.shape[1] == 2:
         axes = figure.add_subplot(cell)

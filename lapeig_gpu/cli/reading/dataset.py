@@ -1,5 +1,6 @@
 """A file's coordinates, checked, with the columns that travel beside them."""
 
+import re
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
@@ -154,9 +155,10 @@ def _check_cells(name: str, column: pa.ChunkedArray, numbers: Numbers) -> None:
 
 def _check_last_row(columns: pa.Table) -> None:
     for column in filter(is_text, columns.columns):
-        if matches(column[-1:], _SUMMARY_ROW)[0] and matches(column, _SUMMARY_ROW).sum() == 1:
+        mark = column[-1].as_py() or ""
+        if re.match(_SUMMARY_ROW, mark) and matches(column, _SUMMARY_ROW).sum() == 1:
             raise CommandError(
-                f"The last row is marked {column[-1].as_py()!r}, so it seems to sum up the others. "
+                f"The last row is marked {mark!r}, so it seems to sum up the others. "
                 "Delete it, or rename it if it is a point."
             )
 

@@ -27,13 +27,14 @@ def read_delimited(path: Path, options: ReadOptions) -> Table:
         raise CommandError(
             f"--encoding {options.encoding} is unknown. Try utf-8, cp1252 or utf-16."
         ) from None
+    codec = "utf-8-sig" if encoding == "utf-8" else encoding
     try:
-        lines = _first_lines(path, encoding)
+        lines = _first_lines(path, codec)
         layout = find_layout(lines, options)
-        cells = _read_cells(path, encoding, layout, lines)
-    except (UnicodeError, pa.ArrowInvalid, csv.Error) as error:
-        if not isinstance(error, UnicodeError) and "UTF8" not in str(error):
-            raise CommandError(f"Cannot read {path} as a table: {error}. Check its quotes.") from None
+        cells = _read_cells(path, codec, layout, lines)
+    except (pa.ArrowInvalid, csv.Error) as error:
+        raise CommandError(f"Cannot read {path} as a table ({error}). Look for an unclosed quote.") from None
+    except UnicodeError:
         raise CommandError(
             f"{path} is not {encoding} text. Save it as UTF-8, or give --encoding: "
             "cp1252 for most Windows programs, utf-16 for Excel's Unicode Text."
@@ -58,7 +59,7 @@ def read_delimited(path: Path, options: ReadOptions) -> Table:
 def _first_lines(path: Path, encoding: str) -> list[str]:
     lines: list[str] = []
     characters = 0
-    with path.open(encoding="utf-8-sig" if encoding == "utf-8" else encoding) as file:
+    with path.open(encoding=encoding) as file:
         for line in islice(file, _HEAD_LINES):
             lines.append(line.rstrip("\n"))
             characters += len(line)
@@ -115,15 +116,15 @@ def _read_cells(path: Path, encoding: str, layout: Layout, lines: list[str]) -> 
 
 
 def _check_quotes(cells: pa.Table, separator: str) -> None:
-    """A quote left open in the last column swallows the rows below it, and Arrow does not object."""
-    whole_row = rf"\n([^\n{separator}]*[{separator}]){{{min(cells.num_columns - 1, 100)}}}"
-    last = cells[-1]
-    if any(b"\n" in chunk.buffers()[-1].to_pybytes() for chunk in last.chunks):
-        rows = np.flatnonzero(matches(last, rf"{whole_row}[^\n]*\n$|{whole_row}[^\n]*{whole_row}"))
-        if len(rows):
-            raise CommandError(
-                f'Data row {rows[0] + 1:,} opens a quote (") and does not close it. Correct it.'
-            )
+    """A stray quote swallows the rows up to the next one, and Arrow does not object."""
+    for column in cells.columns:
+        if not any(b"\n" in chunk.buffers()[-1].to_pybytes() for chunk in column.chunks):
+            continue
+        text = pc.ascii_rtrim(column, "\r\n")
+        breaks, separators = (to_numpy(pc.count_substring(text, mark)) for mark in ("\n", separator))
+        holds_rows = (breaks > 0) & (separators == breaks * (cells.num_columns - 1))
+        for row in np.flatnonzero(holds_rows & matches(text, rf"[{separator}]-?\d|\d[{separator}]\S"))[:1]:
+            raise CommandError(f'Data row {row + 1:,} opens a quote (") that runs into later rows. Close it.')
 
 
 def _split_on_spaces(lines: pa.ChunkedArray, width: int) -> pa.Table:

@@ -34,7 +34,15 @@ def read_ply(path: Path, _: ReadOptions) -> Table:
     from trimesh.exchange.ply import load_ply
 
     with path.open("rb") as file:
-        mesh = load_ply(file, fix_texture=False, skip_materials=True)
+        try:
+            mesh = load_ply(file, fix_texture=False, skip_materials=True)
+        except ValueError as error:
+            if "unexpected length" not in str(error):
+                raise
+            raise CommandError(
+                f"Cannot read {path}: it is cut short, or its faces differ in their number of corners. "
+                "Export it again with triangles only, or as ASCII."
+            ) from None
     elements = mesh["metadata"]["_ply_raw"]
     for name, stored in (("vertex", mesh.get("vertices")), ("face", mesh.get("faces"))):
         promised = elements.get(name, {}).get("length", 0)
