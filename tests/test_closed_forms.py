@@ -100,6 +100,15 @@ def test_two_close_sheets(device, bridges):
     oracle.assert_matches(result, oracle.affinity(points, radius))
 
 
+@pytest.mark.parametrize("kernel", ["indicator", "gaussian"])
+def test_a_bottleneck_inside_a_tile_costs_no_digits(device, kernel):
+    """The lowest vector jumps across the one edge between two cliques, which a tile straddles."""
+    points = np.concatenate([-clouds.cube(400, 1) / 2 - 0.01, [[0], [1]], clouds.cube(431, 1, 1) / 2 + 1.01])
+    result = laplacian_eigenmaps(points, 1, radius=1, kernel=kernel, search="tiles", device=device)
+    expected = oracle.eigenvalues(oracle.affinity(points, 1, kernel), 1)
+    np.testing.assert_allclose(result.eigenvalues, expected, rtol=1e-6)
+
+
 def test_loose_points_carry_eigenvectors_of_their_own():
     """In the unnormalized problem, each has an eigenvalue near its degree, among the smooth ones."""
     points = clouds.cube(3000, 3, dtype=np.float32) * [1, 1, 0]

@@ -53,12 +53,12 @@ def test_the_product_loses_no_digits_on_smooth_vectors(backend, dtype, width, ke
     )
     ramps = np.sin(np.outer(np.arange(613) / 613, np.arange(1, width + 1) / 8))
     x = ((ramps + 3) * np.resize([1, -1e-9, 1e9], width)).astype(dtype)
-    y = graph.apply(backend.xp.asarray(x), backend.empty_block(613, width, dtype))
     expected = oracle.problem(weights)[0] @ (x - x[0].astype(float))
     scale = abs(expected).max(axis=0)
-    assert_close(
-        backend, y / backend.xp.asarray(scale), expected / scale, 3e-6 if dtype == np.float32 else 1e-11
-    )
+    for careful in (False, True):
+        y = graph.apply(backend.xp.asarray(x), backend.empty_block(613, width, dtype), careful)
+        rounding = 3e-6 if dtype == np.float32 else 1e-11
+        assert_close(backend, y / backend.xp.asarray(scale), expected / scale, rounding)
     assert_close(backend, graph.diagonal, np.diag(oracle.problem(weights)[0]), 1e-12)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from ..errors import GraphTooLargeError
-from .layouts import Array, Csr, TilePairs, Tiles, Weighting, blocks_of, panel_of
+from .layouts import TILE, Array, Csr, TileOperator, blocks_of, panel_of
 
 _UNCHECKED_BYTES = 1 << 26  # asking for the free memory costs more than such an allocation risks
 
@@ -97,24 +97,12 @@ class Backend(ABC):
                 "Use a smaller radius or max_neighbors, fewer components or fewer points."
             )
 
-    def apply_tiles(
-        self,
-        rows: Tiles,
-        columns: Tiles,
-        pairs: TilePairs,
-        weighting: Weighting,
-        scale: Array,
-        reach: Array | None,
-        x: Array,
-        y: Array,
-    ) -> None:
+    def apply_tiles(self, operator: TileOperator, x: Array, y: Array) -> Array:
         """The kernel of the same name, after the sums that it needs."""
-        width = x.shape[1]
-        panel = panel_of(width)
-        sums = self.xp.empty((blocks_of(columns.n, 32), width + 1))
-        if len(pairs.full):
-            self.launch("sum_tiles", len(sums), x, scale, columns.n, width, panel, sums)
-        count = len(pairs.cut_stop) * (width // panel)
-        self.launch(
-            "apply_tiles", count, rows, columns, pairs, weighting, scale, reach, sums, x, width, panel, y
-        )
+        n, width = x.shape
+        panel, sums = panel_of(width), self.xp.empty((blocks_of(n, TILE), width + 1))
+        if len(operator.pairs.full):
+            self.launch("sum_tiles", len(sums), x, operator.scale, n, width, panel, sums)
+        count = blocks_of(len(y), TILE) * (width // panel)
+        self.launch("apply_tiles", count, *operator, sums, x, width, panel, y)
+        return y

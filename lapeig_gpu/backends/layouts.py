@@ -65,6 +65,18 @@ class Pieces(NamedTuple):
     aggregate: Array
 
 
+class TileOperator(NamedTuple):
+    """The leading arguments of `apply_tiles`: K diag(scale), or with `reach` its Laplacian."""
+
+    rows: Tiles
+    columns: Tiles
+    pairs: TilePairs
+    weighting: Weighting
+    scale: Array
+    reach: Array | None = None  # K scale
+    by_edge: int = 0
+
+
 def blocks_of(count: int, size: int) -> int:
     return -(-count // size)
 

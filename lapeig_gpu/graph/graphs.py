@@ -1,6 +1,7 @@
 """A weighted graph as the solver sees it, and the CSR form of one."""
 
 from abc import ABC, abstractmethod
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from ..backends import Backend
@@ -13,6 +14,7 @@ class Coarsening(NamedTuple):
     prolongation: Csr
     restriction: Csr
     graph: "CsrGraph"
+    is_smooth: bool = False  # or else the prolongation is constant on each aggregate
 
 
 class Graph(ABC):
@@ -21,8 +23,13 @@ class Graph(ABC):
     diagonal: Array  # of L, which leaves out the self-loops
 
     @abstractmethod
-    def apply(self, x: Array, out: Array) -> Array:
-        """out = L x, for a block in either precision."""
+    def apply(self, x: Array, out: Array, careful: bool = False) -> Array:
+        """out = L x, in either precision. If `careful`, x'L x is accurate even where x jumps across a bottleneck."""
+
+    @property
+    @abstractmethod
+    def jacobi_diagonal(self) -> Array:
+        """A diagonal D with D⁻¹L safely under 2: L's own and one more heavy edge, if no weight is negative."""
 
     @abstractmethod
     def component_roots(self) -> Array:
@@ -44,10 +51,22 @@ class CsrGraph(Graph):
         self.diagonal = csr.row_sums(backend, weights.indptr, weights.data)
         self._rounded: dict[Any, Csr] = {}
 
-    def apply(self, x: Array, out: Array) -> Array:
+    def apply(self, x: Array, out: Array, careful: bool = False) -> Array:
         if x.dtype not in self._rounded:
             self._rounded = {x.dtype: csr.in_precision(self.weights, x.dtype)}
         return csr.multiply(self.backend, self._rounded[x.dtype], x, out, differences=True)
+
+    @cached_property
+    def heaviest(self) -> Array:
+        """Each row's greatest weight."""
+        maxima = self.backend.xp.empty(self.n)
+        self.backend.launch("row_maxima", self.n, self.weights.indptr, self.weights.data, maxima)
+        return maxima
+
+    @cached_property
+    def jacobi_diagonal(self) -> Array:
+        magnitudes = csr.row_sums(self.backend, self.weights.indptr, abs(self.weights.data))
+        return (magnitudes + self.diagonal) / 2 + self.heaviest
 
     def component_roots(self) -> Array:
         return self.backend.component_roots(self.weights)

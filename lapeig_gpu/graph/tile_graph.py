@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..backends.layouts import INDICATOR, TILE, Array, Csr, Pieces
+from ..backends.layouts import INDICATOR, TILE, Array, Csr, Pieces, TileOperator
 from ..profile import Profile
 from . import csr
 from .graphs import (
@@ -40,26 +40,31 @@ class TileGraph(Graph):
         self._scale, self._is_scaled = density_scale(backend, self._plain_degrees, alpha), bool(alpha)
         self._reach = self._row_sums(self._scale) if alpha else self._plain_degrees
         self.diagonal = xp.maximum(self._reach - self._scale, 0) * self._scale * (counts > 1)
+        self._pieces, self._aggregates = self._split()
+
+    @cached_property
+    def jacobi_diagonal(self) -> Array:
+        """The degrees, self-loops included."""
+        return self._scale * self._reach
 
     @property
     def affinity(self) -> Affinity:
-        return Affinity(self, self._scale * self._reach, self._scale, self._plain_degrees, self._n_edges)
+        return Affinity(self, self.jacobi_diagonal, self._scale, self._plain_degrees, self._n_edges)
 
     def _row_sums(self, scale: Array) -> Array:
         ones, sums = (self.backend.empty_block(self.n, 8, np.float64) for _ in range(2))
         ones.fill(1)
-        self.backend.apply_tiles(
-            self._tiles, self._tiles, self._pairs, self._weighting, scale, None, ones, sums
-        )
-        return sums[:, 0].copy()
+        return self.backend.apply_tiles(self._operator(scale), ones, sums)[:, 0].copy()
 
-    def apply(self, x: Array, out: Array) -> Array:
-        tiles = self._tiles
-        self.backend.apply_tiles(tiles, tiles, self._pairs, self._weighting, self._scale, self._reach, x, out)
-        return out
+    def _operator(self, scale: Array) -> TileOperator:
+        return TileOperator(self._tiles, self._tiles, self._pairs, self._weighting, scale)
+
+    def apply(self, x: Array, out: Array, careful: bool = False) -> Array:
+        operator = self._operator(self._scale)._replace(reach=self._reach, by_edge=int(careful))
+        return self.backend.apply_tiles(operator, x, out)
 
     def component_roots(self) -> Array:
-        return self._coarsening.graph.component_roots()[self._coarsening.prolongation.indices]
+        return self._coarsening.graph.component_roots()[self._aggregates]
 
     def as_csr(self) -> CsrGraph:
         backend, radii = self.backend, self._radii
@@ -73,7 +78,7 @@ class TileGraph(Graph):
     @cached_property
     def _coarsening(self) -> Coarsening:
         backend, xp = self.backend, self.backend.xp
-        pieces, piece_of_point = self._split()
+        pieces = self._pieces
         n_pieces, count = len(pieces.tile), int(pieces.aggregate[-1]) + 1
         arguments = (self._tiles, self._pairs, self._weighting, pieces)
         lengths = xp.zeros(n_pieces + 1, np.int64)
@@ -88,15 +93,14 @@ class TileGraph(Graph):
             backend, rows[kept], entries.indices[kept], entries.data[kept], (count, count), True
         )
 
-        aggregates = pieces.aggregate[piece_of_point]
-        prolongation, restriction = aggregate_transfers(backend, aggregates, count)
+        prolongation, restriction = aggregate_transfers(backend, self._aggregates, count)
         if self._is_scaled:  # a mean for each aggregate is close enough for a preconditioner
             totals = csr.row_sums(backend, restriction.indptr, self._scale[restriction.indices])
             weights = rescale(backend, weights, totals / xp.diff(restriction.indptr))
         return Coarsening(restriction, prolongation, restriction, CsrGraph(backend, weights))
 
     def _split(self) -> tuple[Pieces, Array]:
-        """The pieces, and each point's."""
+        """The pieces, and each point's aggregate."""
         backend, xp, n_tiles = self.backend, self.backend.xp, len(self._pairs.cut_stop)
         bits, leaders = xp.empty(self.n, np.uint32), xp.empty(self.n, np.int32)
         backend.launch("split_tiles", n_tiles, self._tiles, self._strong_share, bits, leaders)
@@ -104,9 +108,9 @@ class TileGraph(Graph):
         tile = (firsts // TILE).astype(np.int32)
         start = xp.searchsorted(tile, xp.arange(n_tiles + 1, dtype=np.int32)).astype(np.int64, copy=False)
         aggregate = (xp.cumsum(~self._continues_clique()[tile]) - 1).astype(np.int32)
-        piece_of_first = xp.empty(self.n, np.int32)
-        piece_of_first[firsts] = xp.arange(len(firsts), dtype=np.int32)
-        return Pieces(start, tile, bits[firsts], aggregate), piece_of_first[leaders]
+        aggregate_of_first = xp.empty(self.n, np.int32)
+        aggregate_of_first[firsts] = aggregate
+        return Pieces(start, tile, bits[firsts], aggregate), aggregate_of_first[leaders]
 
     def _continues_clique(self) -> Array:
         """For each tile, whether a small run holds it and the tile before, with all its points joined."""

@@ -6,7 +6,17 @@ from functools import cached_property
 import numpy as np
 
 from ..backends import Backend
-from ..backends.layouts import INDICATOR, TILE, Array, Csr, TilePairs, Tiles, Weighting, blocks_of
+from ..backends.layouts import (
+    INDICATOR,
+    TILE,
+    Array,
+    Csr,
+    TileOperator,
+    TilePairs,
+    Tiles,
+    Weighting,
+    blocks_of,
+)
 from . import csr
 from .ordering import bound_nodes
 from .search import Links, Search, first_coincident
@@ -125,11 +135,10 @@ class TileLinks:
     def sums(self, weighting: Weighting, values: Array) -> Array:
         backend = self.search.backend
         pairs, _ = pair_tiles(backend, self.rows, self.columns, weighting, weighting.kind == INDICATOR)
-        out = backend.empty_block(self.rows.n, values.shape[1], np.float64)
-        backend.apply_tiles(
-            self.rows, self.columns, pairs, weighting, backend.xp.ones(len(values)), None, values, out
+        operator = TileOperator(self.rows, self.columns, pairs, weighting, backend.xp.ones(len(values)))
+        return backend.apply_tiles(
+            operator, values, backend.empty_block(self.rows.n, values.shape[1], np.float64)
         )
-        return out
 
     def coincident(self) -> Array:
         radii = self.search.backend.xp.zeros(len(self.queries), self.queries.dtype)

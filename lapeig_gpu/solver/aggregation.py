@@ -7,25 +7,16 @@ from ..backends.layouts import Array, Csr
 from ..graph import csr
 from ..graph.graphs import Coarsening, CsrGraph, aggregate_transfers, without_loops
 
-_STRENGTH = 0.1  # of the heaviest edge in the row
-_SMOOTHING = 0.9
+_STRENGTH = 0.2  # of the heaviest edge in the row
+_SMOOTHING = 1.25
 _FILL_LIMIT = 8  # products an edge, past which smoothing would fill the coarse graph
 _ROOT = 1 << 62
 _NODE_BITS = (1 << 31) - 1
 
 
-def jacobi_diagonal(graph: CsrGraph) -> Array:
-    """A diagonal D with D⁻¹L at most 2. It is L's own where no weight is negative."""
-    weights = graph.weights
-    return (csr.row_sums(graph.backend, weights.indptr, abs(weights.data)) + graph.diagonal) / 2
-
-
-def coarsen(graph: CsrGraph, diagonal: Array) -> Coarsening:
-    """`diagonal` is `jacobi_diagonal(graph)`."""
-    backend, xp, weights = graph.backend, graph.backend.xp, graph.weights
+def coarsen(graph: CsrGraph) -> Coarsening:
+    backend, xp, weights, heaviest = graph.backend, graph.backend.xp, graph.weights, graph.heaviest
     rows = csr.rows_of(backend, weights)
-    heaviest = xp.empty(graph.n)
-    backend.launch("row_maxima", graph.n, weights.indptr, weights.data, heaviest)
     strong = csr.select(backend, weights, weights.data > _STRENGTH * heaviest[rows])
     aggregates, count = _aggregate(backend, strong, heaviest > 0)
     prolongation, members = aggregate_transfers(backend, aggregates, count)
@@ -40,14 +31,16 @@ def coarsen(graph: CsrGraph, diagonal: Array) -> Coarsening:
     tentative = csr.to_library(backend, prolongation)
     image = laplacian @ tentative
     fill = float((xp.diff(image.indptr).astype(np.float64) * xp.diff(weights.indptr)).sum())
-    if fill <= _FILL_LIMIT * len(rows):
+    is_smooth = fill <= _FILL_LIMIT * len(rows)
+    if is_smooth:
+        diagonal = graph.jacobi_diagonal
         steps = identity._replace(data=_SMOOTHING / xp.where(diagonal > 0, diagonal, np.inf))
         smoothed = tentative - csr.to_library(backend, steps) @ image
         prolongation, restriction = csr.from_library(smoothed), csr.from_library(smoothed.T)
         image = laplacian @ smoothed
     coarse = csr.from_library(csr.to_library(backend, restriction) @ image)
     coarse = without_loops(backend, coarse._replace(data=-coarse.data))
-    return Coarsening(members, prolongation, restriction, CsrGraph(backend, coarse))
+    return Coarsening(members, prolongation, restriction, CsrGraph(backend, coarse), is_smooth)
 
 
 def _aggregate(backend: Backend, strong: Csr, has_edges: Array) -> tuple[Array, int]:

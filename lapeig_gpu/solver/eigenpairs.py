@@ -14,7 +14,7 @@ from .lobpcg import BLOCKS, ZERO, lobpcg, starting_dtype
 from .multilevel import Level
 
 _COARSE_TOL, _COARSE_ITERATIONS = 0.03, 8
-_NOISE = 0.1  # the start's noise adds about this share to each Rayleigh quotient
+_NOISE = 0.03  # the start's noise adds about this share to each Rayleigh quotient
 
 
 class Eigenpairs(NamedTuple):
@@ -38,7 +38,7 @@ def lowest_eigenpairs(
     if _is_tiny(level, width):
         vectors = _dense_block(level, count, np.float64)[0]
         images = level.backend.empty_block(len(vectors), vectors.shape[1], np.float64)
-        return _measure(level, vectors, level.graph.apply(vectors, images), count, 0, 0.0)
+        return _measure(level, vectors, level.graph.apply(vectors, images, careful=True), count, 0, 0.0)
 
     def report(iteration: int, error: float) -> None:
         done = abs(math.log(min(max(error, tol), 1)) / math.log(tol))

@@ -19,6 +19,7 @@ _DEPENDENCE = {np.dtype(np.float32): 1e-5, np.dtype(np.float64): 1e-11}
 # The preconditioner's shift, as a share of the block's highest value. Without it, a nearly null
 # vector would swamp every correction. It hardly changes the inverse on what lies outside the block.
 _SHIFT = 0.005
+_OPTIMISM = 2  # the preconditioner falls short of the inverse, and the estimate of the error with it
 _LEAST_GAP = 0.01
 _STALL = 12  # iterations in which the error must halve
 _RESTART = 40  # iterations after which the recurrences are replaced by products
@@ -48,14 +49,15 @@ class _Iteration:
         )
         self._mass, self._precondition = level.mass.astype(dtype, copy=False), Cycle(level, width, dtype)
         self._shift, self._has_step = 0.0, False
-        self.refresh(keep_step=False)
+        self.is_fresh = False
+        level.graph.apply(level.null_space.remove(self.x), self.lx)
         masses, stiffness = gram(backend, [self.x], [self.lx], self._mass)
         self.values = np.diag(stiffness) / np.diag(masses)
         self._negated_values = backend.xp.asarray(-self.values.astype(dtype))
 
     def refresh(self, keep_step: bool) -> None:
         """Replace L X, which drifts as it is updated, by a product."""
-        self._level.graph.apply(self._level.null_space.remove(self.x), self.lx)
+        self._level.graph.apply(self._level.null_space.remove(self.x), self.lx, careful=True)
         self.is_fresh, self._has_step = True, keep_step and self._has_step
 
     def expand(self) -> np.ndarray:
@@ -139,6 +141,6 @@ def _relative_error(state: _Iteration, excess: np.ndarray, count: int, norm: flo
     values = np.maximum(state.values[wanted], ZERO * norm)
     # Error along a nearby eigenvector hardly shows in the residual, hence the gap to the last guard.
     gaps = np.maximum(1 - values / max(state.values.max(), ZERO * norm), _LEAST_GAP)
-    errors = excess[wanted] / (values * gaps)
+    errors = _OPTIMISM * excess[wanted] / (values * gaps)
     errors[state.values[wanted] < ZERO * norm / 100] = 0  # a Ritz value is an upper bound
     return float(errors.max()) if np.isfinite(errors).all() else math.inf

@@ -8,12 +8,13 @@ import numpy as np
 from ..backends.layouts import Array, Csr
 from ..graph import csr
 from ..graph.graphs import Coarsening, Graph
-from .aggregation import coarsen, jacobi_diagonal
+from .aggregation import coarsen
 from .blocks import add_scaled
 from .dense import DENSE_SIZE, DensePairs, dense_pairs
 from .null_space import NullSpace
 
-_DAMPING = 0.85
+# Steps between aggregates cost more energy than the slopes they stand for, so such a correction falls short.
+_OVERCORRECTION = 1.5
 
 
 class Level:
@@ -22,7 +23,6 @@ class Level:
     def __init__(self, graph: Graph, mass: Array, norm: float | None = None) -> None:
         self.graph, self.mass, self.backend = graph, mass, graph.backend
         self.norm = float((graph.diagonal / mass).max()) if norm is None else norm
-        self._is_finest = norm is None
 
     def __repr__(self) -> str:
         sizes, level = [self.graph.n], self
@@ -44,12 +44,8 @@ class Level:
         return dense_pairs(self.graph, self.mass)
 
     @cached_property
-    def jacobi_diagonal(self) -> Array:
-        return self.graph.diagonal if self._is_finest else jacobi_diagonal(self.graph.as_csr())
-
-    @cached_property
     def coarsening(self) -> Coarsening:
-        return self.graph.own_coarsening() or coarsen(self.graph.as_csr(), self.jacobi_diagonal)
+        return self.graph.own_coarsening() or coarsen(self.graph.as_csr())
 
     @cached_property
     def coarser(self) -> "Level":
@@ -66,7 +62,11 @@ class Cycle:
         self._level, self._backend, self._dtype = level, level.backend, dtype
         if not level.is_coarsest:
             self._prolongation = csr.in_precision(level.coarsening.prolongation, dtype)
-            self._restriction = csr.in_precision(level.coarsening.restriction, dtype)
+            restriction, factor = (
+                level.coarsening.restriction,
+                1 if level.coarsening.is_smooth else _OVERCORRECTION,
+            )
+            self._restriction = csr.in_precision(restriction._replace(data=restriction.data * factor), dtype)
             self._coarser = Cycle(level.coarser, width, dtype)
             self._coarse_blocks = [
                 level.backend.empty_block(level.coarser.graph.n, width, dtype) for _ in range(3)
@@ -77,7 +77,7 @@ class Cycle:
         if level.is_coarsest:
             self._inverse = csr.in_precision(_dense_inverse(level, shift), self._dtype)
             return
-        self._steps = (_DAMPING / (level.jacobi_diagonal + shift * level.mass)).astype(self._dtype)
+        self._steps = (1 / (level.graph.jacobi_diagonal + shift * level.mass)).astype(self._dtype)
         self._coarser.set_shift(shift)
 
     def __call__(self, residual: Array, out: Array, scratch: Array) -> Array:

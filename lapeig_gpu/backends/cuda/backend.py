@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..base import Backend
-from ..layouts import INDICATOR, Array, Constant, Csr, TilePairs, Tiles, Weighting, blocks_of, panel_of
+from ..layouts import INDICATOR, Array, Constant, Csr, TileOperator, TilePairs, blocks_of, panel_of
 from .sources import BLOCK_THREADS, Binding, Declaration, declarations
 
 _DIGIT_TILES = 1 << 18  # cut pairs of one tile that 32-bit sums of bytes can take
@@ -50,20 +50,11 @@ class CudaBackend(Backend):
         self.launch("component_roots", graph.n_rows, parents, roots)
         return roots
 
-    def apply_tiles(
-        self,
-        rows: Tiles,
-        columns: Tiles,
-        pairs: TilePairs,
-        weighting: Weighting,
-        scale: Array,
-        reach: Array | None,
-        x: Array,
-        y: Array,
-    ) -> None:
+    def apply_tiles(self, operator: TileOperator, x: Array, y: Array) -> Array:
+        rows, _, pairs, weighting, scale, reach, _ = operator
         is_integer_sum = weighting.kind == INDICATOR and reach is not None and x.dtype == np.float32
         if not (is_integer_sum and self.capability >= 80 and self._fits_digit_sums(pairs)):
-            return super().apply_tiles(rows, columns, pairs, weighting, scale, reach, x, y)
+            return super().apply_tiles(operator, x, y)
         (n, width), tiles = x.shape, len(pairs.cut_stop)
         panel, stored = panel_of(width), Constant(pairs.stored)
         peaks = self.xp.zeros(width, np.uint32)
@@ -73,6 +64,7 @@ class CudaBackend(Backend):
         self.launch("pack_digits", tiles * width // 8, x, scale, peaks, n, width, digits, sums)
         arguments = (rows, pairs, stored, scale, reach, peaks, digits, sums, x, width, panel, y)
         self.launch("apply_digits", tiles * width // panel, *arguments)
+        return y
 
     def _fits_digit_sums(self, pairs: TilePairs) -> bool:
         if len(pairs.cut_stop) <= _DIGIT_TILES:
