@@ -134,6 +134,12 @@ def test_spectrum_samples_a_mesh_by_area():
     assert "fit in memory" in refusal(f"spectrum bar.obj --samples {10**13}")
 
 
+@pytest.mark.parametrize(("thickness", "is_warned"), [(0.02, True), (1, False)])
+def test_a_wall_thinner_than_the_radius_is_reported(thickness, is_warned):
+    trimesh.creation.icosphere(2).apply_scale((1, 1, thickness)).export("lens.stl")
+    assert ("thin walls" in run("spectrum lens.stl -k 1 --samples 2000").stderr) == is_warned
+
+
 def test_spectrum_of_points_is_a_table():
     angles = np.linspace(0, 2 * np.pi, 400, endpoint=False)
     write_table("circle.xyz", "", np.cos(angles), np.sin(angles), separator=" ")
@@ -141,6 +147,9 @@ def test_spectrum_of_points_is_a_table():
     assert heading.split() == ["index", "eigenvalue", "error"]
     np.testing.assert_allclose(np.loadtxt(rows)[:, 1], [1, 1, 4, 4], rtol=0.1)
     assert "has none" in refusal("spectrum circle.xyz --samples 100")
+    Path("gaps.xyz").write_text("nan nan\n9 9\n" + Path("circle.xyz").read_text())
+    printed = json.loads(run("spectrum gaps.xyz -k 1 --skip-missing --json").stdout)
+    assert (printed["skipped_rows"], printed["outliers"]) == ([0], [1])
 
 
 @pytest.mark.parametrize("k", [1, 3])

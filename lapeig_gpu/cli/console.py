@@ -86,6 +86,8 @@ def progress_bars() -> Iterator[Listener]:
             stack.enter_context(_compile_notice())
         if report.stage not in tasks:
             tasks[report.stage] = display.add_task(report.stage, total=1, detail="")
+        elif not report.done:
+            display.reset(tasks[report.stage])  # a job may build several graphs
         display.update(tasks[report.stage], completed=report.done, detail=printable(report.detail))
 
     with ExitStack() as stack:

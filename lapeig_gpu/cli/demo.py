@@ -22,7 +22,7 @@ def demo(
     ),
     device: shared.Device = "auto",
 ) -> None:
-    """Recover a sphere's spectrum from random points on it, and draw the result."""
+    """Recover a sphere's spectrum from random points, and draw it."""
     check_output(plot, PLOT_SUFFIXES)
     from ..backends import select_backend
     from ..graph.indexing import SMALL_POINTS

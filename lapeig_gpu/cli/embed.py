@@ -43,7 +43,7 @@ def embed(
     ] = "auto",
     kernel: shared.Kernel = "indicator",
     laplacian: Annotated[
-        Literal["normalized", "unnormalized"], Option(help="Solve L u = λ D u, or L u = λ u.")
+        Literal["normalized", "unnormalized"], Option(help="normalized weighs each point by its degree.")
     ] = "normalized",
     alpha: Annotated[float, Option(metavar="0..1", help="1 removes the effect of uneven sampling.")] = 0.0,
     intrinsic_dim: shared.IntrinsicDim = "auto",

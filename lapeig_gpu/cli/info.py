@@ -43,7 +43,7 @@ def _faiss() -> str:
 
 
 def info(json: Json = False) -> None:
-    """Show devices and versions, and why CUDA or FAISS is unavailable."""
+    """Show devices, versions, and why CUDA or FAISS is unavailable."""
     from ..backends import select_backend
 
     devices, default, faiss, versions = _devices(), select_backend("auto").name, _faiss(), _versions()

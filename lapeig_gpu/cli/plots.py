@@ -49,7 +49,7 @@ def draw_mode(figure: Any, cell: Any, positions: np.ndarray, values: np.ndarray,
         axes = figure.add_subplot(cell, projection="3d")
         axes.scatter(*(shown - shown.mean(axis=0)).T, depthshade=False, clip_on=False, **style)
         extents = np.ptp(shown, axis=0)
-        axes.set_box_aspect(np.maximum(extents, extents.max() / 1000), zoom=1.3)
+        axes.set_box_aspect(np.maximum(extents, extents.max() / 1000), zoom=1.15)
         axes.margins(0)
     axes.set_axis_off()
     axes.set_title(title)

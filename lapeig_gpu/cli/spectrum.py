@@ -7,7 +7,7 @@ from typer import Option
 
 from . import options as shared
 from .console import print_json, print_summary, print_table, progress_bars
-from .errors import CommandError
+from .errors import CommandError, say
 from .figures import PLOT_SUFFIXES
 from .files import check_output
 from .options import number_or_word
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from .reading import Dataset
 
 _DEFAULT_SAMPLES = 100_000
+_LEAST_AREA_SEEN = 0.92  # creases and sampling alone lose a few per cent
 _BYTES_A_SAMPLE = 400  # to draw it; the graph's size is checked later
 
 
@@ -47,7 +48,7 @@ def spectrum(
     header: shared.Header = None,
     encoding: shared.Encoding = "utf-8",
 ) -> None:
-    """Estimate the Laplace-Beltrami eigenvalues of a mesh or a point cloud."""
+    """Estimate Laplace-Beltrami eigenvalues of a mesh or a scan."""
     start = time.perf_counter()
     if plot:
         check_output(plot, PLOT_SUFFIXES, source=file)
@@ -58,6 +59,7 @@ def spectrum(
         file, ReadOptions(columns, standardize, skip_missing, key, separator, decimal, header, encoding)
     )
     points, facts, dim = dataset.points, dataset.facts(), number_or_word(intrinsic_dim)
+    area = 0.0
     if dataset.faces is not None:
         points, area = _sample_surface(dataset, samples or _DEFAULT_SAMPLES, random_state)
         facts["points"] = f"{len(points):,} drawn from {len(dataset.faces):,} triangles of area {area:.5g}"
@@ -77,11 +79,17 @@ def spectrum(
             verbose=listener,
         )
 
+    if area and result.intrinsic_dim == 2 and result.volume < _LEAST_AREA_SEEN * area:
+        say(
+            f"Warning: The graph accounts for only {result.volume / area:.0%} of the mesh's area, so its "
+            "radius reaches across thin walls or gaps. Eigenvalues may be further off than their errors say. "
+            "Raise --samples, or lower --radius."
+        )
     facts |= {
         "radius": f"{result.radius:.6g}",
         "dimension": f"{result.intrinsic_dim}",
         "volume": f"{result.volume:.5g}",
-        "degrees": f"mean {result.n_edges / points.shape[0]:.4g}; {result.n_edges:,} edges",
+        "degrees": f"mean {result.n_edges / result.n_used:.4g} over the {result.n_used:,} points used",
     } | solver_facts(result)
     if plot:
         from .plots import plot_spectrum
@@ -90,12 +98,13 @@ def spectrum(
         facts["plot"] = str(plot)
     print_summary(facts | {"time": f"{time.perf_counter() - start:.2f} s"})
     if json:
-        sampled = {"n_samples": points.shape[0]}
+        sampled = {"n_samples": points.shape[0], "outliers": dataset.rows_in_file(result.outliers)}
         print_json(public_fields(result, without=("eigenvectors",)) | dataset.json_fields() | sampled)
     else:
         pairs = enumerate(zip(result.eigenvalues, result.errors, strict=True), 1)
         print_table(
-            ("index", "eigenvalue", "error"), ((f"{i}", f"{v:#.5g}", f"{e:#.2g}") for i, (v, e) in pairs)
+            ("index", "eigenvalue", "error"),
+            ((f"{i}", f"{v:#.5g}".rstrip("."), f"{float(f'{e:.2g}'):g}") for i, (v, e) in pairs),
         )
 
 

@@ -44,6 +44,11 @@ class Dataset:
     def at_points(self, values: np.ndarray) -> np.ndarray:
         return values if self.complete_rows is None else values[self.complete_rows]
 
+    def rows_in_file(self, point_numbers: np.ndarray) -> np.ndarray:
+        if self.complete_rows is None:
+            return point_numbers
+        return np.flatnonzero(self.complete_rows)[point_numbers]
+
     def facts(self) -> dict[str, str]:
         facts = {"points": "; ".join([f"{self.points.shape[0]:,}", *self.notes])}
         facts["coordinates"] = abridged(self.coordinate_names) or "none: the input is the graph"
