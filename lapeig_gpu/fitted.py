@@ -48,8 +48,8 @@ class FittedGraph(ABC):
     def n_features(self) -> int: ...
 
     @abstractmethod
-    def affinities(self, backend: Backend) -> Csr:
-        """K in input order."""
+    def affinities(self, backend: Backend) -> Any:
+        """K in input order, as the device's own sparse matrix."""
 
     @abstractmethod
     def average(self, backend: Backend, data: Any, values: Array) -> Averages:
@@ -57,7 +57,8 @@ class FittedGraph(ABC):
 
     def _scaled(self, backend: Backend, weights: Csr) -> Csr:
         weights = weights if self.scale is None else rescale(backend, weights, self.scale)
-        return weights._replace(data=weights.data * self.weight_unit)
+        weights.data[:] *= self.weight_unit
+        return weights
 
 
 def _with_ones(backend: Backend, values: Array, scale: Array | None) -> Array:
@@ -83,9 +84,10 @@ class FittedMatrix(FittedGraph):
     def n_features(self) -> int:
         return len(self.indptr) - 1
 
-    def affinities(self, backend: Backend) -> Csr:
+    def affinities(self, backend: Backend) -> Any:
         n = self.n_features
-        return self._scaled(backend, Csr(self.indptr.copy(), self.indices.copy(), self.data, n, n))
+        weights = Csr(self.indptr.copy(), self.indices.copy(), self.data.copy(), n, n)
+        return csr.to_library(backend, self._scaled(backend, weights))
 
     def average(self, backend: Backend, data: Any, values: Array) -> Averages:
         weights, block = read_affinities(backend, data), _with_ones(backend, values, self.scale)
@@ -125,11 +127,18 @@ class FittedPoints(FittedGraph):
         is_plain = self.search != "tiles" and is_small(len(self.points), _USUAL_DEGREE * n_queries)
         return SEARCHES[self.search](backend if is_plain else backend.with_tiles(), self.points)
 
-    def affinities(self, backend: Backend) -> Csr:
-        search, n = self._open(backend, len(self.points)), len(self.points)
-        weights = self._scaled(backend, weighted_edges(search, self.radii, self._profile))
-        rows, columns = self.order[csr.rows_of(backend, weights)], self.order[weights.indices]
-        return csr.from_entries(backend, rows, columns, weights.data, (n, n))
+    def ordered_affinities(self, backend: Backend) -> Csr:
+        """K in k-d order."""
+        search = self._open(backend, len(self.points))
+        return self._scaled(backend, weighted_edges(search, self.radii, self._profile))
+
+    def affinities(self, backend: Backend) -> Any:
+        weights = self.ordered_affinities(backend)
+        backend.require(16 * len(weights.data), "The affinity matrix in input order")
+        weights = weights._replace(indices=self.order[weights.indices])
+        matrix = csr.to_library(backend, weights)[inverse_of(backend, self.order)]
+        matrix.sort_indices()
+        return matrix
 
     def average(self, backend: Backend, data: Any, values: Array, interpolating: bool = False) -> Averages:
         """`interpolating` takes the paper's ψ for the weights instead, with no density correction."""

@@ -8,7 +8,6 @@ import numpy as np
 from .backends import Backend, NumpyBackend, cuda_index_of, select_backend
 from .backends.layouts import Array
 from .fitted import Averages, FittedGraph, FittedPoints
-from .graph import csr
 from .inputs import check_shape, home_of, move, to_numeric
 from .options import check_device
 
@@ -91,7 +90,7 @@ class Eigenmap:
         """K in input order, after any `alpha`: a SciPy CSR matrix, or a cupyx one if X was on a GPU."""
         home, backend = home_of(self.embedding), self._backend(device, None)
         with backend.activate():
-            return move(csr.to_library(backend, self._fitted_on(backend).affinities(backend)), backend, home)
+            return move(self._fitted_on(backend).affinities(backend), backend, home)
 
     def _backend(self, device: str | None, data_index: int | None) -> Backend:
         device = self.device if device is None else device

@@ -24,12 +24,12 @@ class Graph(ABC):
 
     @abstractmethod
     def apply(self, x: Array, out: Array, careful: bool = False) -> Array:
-        """out = L x, in either precision. If `careful`, x'L x is accurate even where x jumps across a bottleneck."""
+        """out = L x. If `careful`, x'L x is accurate even where x jumps across a bottleneck."""
 
     @property
     @abstractmethod
     def jacobi_diagonal(self) -> Array:
-        """A diagonal D with D⁻¹L safely under 2: L's own and one more heavy edge, if no weight is negative."""
+        """A diagonal D with D⁻¹L safely under 2: about L's own, with one more heavy edge."""
 
     @abstractmethod
     def component_roots(self) -> Array:

@@ -31,12 +31,15 @@ class DeviceMatrix:
         return matrix
 
     def __getattr__(self, name):
-        if name not in ("data", "indices", "indptr", "shape", "dtype", "sum_duplicates"):
+        if name not in ("data", "indices", "indptr", "shape", "dtype", "sum_duplicates", "sort_indices"):
             raise AttributeError(name)
         return wrap(getattr(self.host, name))
 
     def _combine(self, operation, other):
         return self.of(operation(self.host, other if np.isscalar(other) else other.host))
+
+    def __getitem__(self, rows):
+        return self.of(self.host[unwrap(rows)])
 
     def __add__(self, other):
         return self._combine(operator.add, other)

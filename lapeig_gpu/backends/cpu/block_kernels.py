@@ -7,7 +7,7 @@ from numpy import ndarray
 from .compiler import inline, kernel
 from .lanes import element, like, load, multiply_add, on_stack, store
 
-_ROWS = 128  # summed in the blocks' precision before they join a float64 total
+_ROWS = 64  # summed in the blocks' precision before they join a float64 total
 
 
 @inline
@@ -58,7 +58,7 @@ def gram(
     # A slab's panels share their rows, so the range that holds its first item does them all.
     step = len(panel)
     jobs = size // step * (size // step + 1) // 2
-    weighted = on_stack(mass, 2048)
+    weighted = on_stack(mass, 1024)
     for index in range((start + jobs - 1) // jobs, (stop + jobs - 1) // jobs):
         for first in range(index * slab, min(index * slab + slab, n), _ROWS):
             rows = min(_ROWS, min(index * slab + slab, n) - first)

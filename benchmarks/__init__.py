@@ -1,0 +1,1 @@
+"""Times lapeig_gpu beside its peers. Run `python -m benchmarks --help`."""

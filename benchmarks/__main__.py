@@ -1,0 +1,63 @@
+"""python -m benchmarks"""
+
+import time
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from lapeig_gpu.backends import select_backend
+
+from . import cases, report
+from .runner import run_case, time_compilation
+
+
+def main(
+    matrix: Annotated[bool, typer.Option("--matrix", help="Run every case, not only the headline.")] = False,
+    quick: Annotated[bool, typer.Option("--quick", help="Run every kind of case on 10,000 points.")] = False,
+    only: Annotated[str, typer.Option(help="Run the cases whose label contains this.")] = "",
+    n: Annotated[float | None, typer.Option(help="Use this many points instead.")] = None,
+    device: str = "auto",
+    cap: Annotated[
+        float | None, typer.Option(help="Seconds for a peer. [default: 120, or 10 on a GPU]")
+    ] = None,
+    minutes: Annotated[
+        float | None, typer.Option(help="Start no case after this. [default: 8 on a GPU]")
+    ] = None,
+    out: Annotated[Path, typer.Option(help="Folder for the JSON, table and plot.")] = Path(
+        "benchmark-results"
+    ),
+) -> None:
+    """Time lapeig_gpu beside its peers, at an eigenvalue error of 1e-4 or less."""
+    device = select_backend(device).name
+    on_gpu = device != "cpu"
+    chosen = cases.matrix(on_gpu, quick) if matrix or quick or only else [cases.headline(on_gpu)]
+    chosen = [replace(case, n=int(n or case.n)) for case in chosen if only in case.label]
+    if not chosen:
+        raise typer.BadParameter(f"No case's label contains {only!r}.")
+    out.mkdir(parents=True, exist_ok=True)
+    machine, records = report.describe_machine(device), []
+    machine["compile_seconds"] = time_compilation(replace(chosen[0], n=20_000), device).get(
+        "seconds", float("nan")
+    )
+    typer.echo(
+        f"Compiling the first case's kernels, once a machine: {machine['compile_seconds']:.1f} s", err=True
+    )
+    deadline = time.monotonic() + 60 * (minutes or (8 if on_gpu else float("inf")))
+    for case in {case.label: case for case in chosen}.values():
+        if time.monotonic() > deadline:
+            typer.echo(f"{case.label}: not run, since the time is up", err=True)
+            continue
+        typer.echo(case.label, err=True)
+        for record in run_case(case, device, cap or (10 if on_gpu else 120)):
+            records.append({"case": case.label, "n": case.n} | record)
+            typer.echo(f"  {record['contestant']:<28}{report.describe(record)}", err=True)
+        report.write(out, machine, records)
+    typer.echo(report.table(records))
+
+
+if __name__ == "__main__":
+    app = typer.Typer(add_completion=False, rich_markup_mode=None)
+    app.command()(main)
+    app()
