@@ -97,12 +97,12 @@ def test_all_three_levels_of_the_box_tree(device):
 
 @pytest.mark.parametrize("dim", [1, 2, 3])
 def test_the_order_makes_compact_tiles(backend, dim):
-    points = clouds.cube(2100, dim) * np.array([1, 3, 0.5])[:dim] + 1e9
+    points = clouds.cube(8300, dim) * np.array([1, 3, 0.5])[:dim] + 1e9
     _, ordered = index_of(backend, points, "tiles")
     np.testing.assert_array_equal(np.unique(ordered, axis=0), np.unique(points, axis=0))
-    sides = np.ptp(ordered[:2048].reshape(64, 32, dim), axis=1)
+    sides = np.ptp(ordered[:8192].reshape(256, 32, dim), axis=1)
     volume = np.ptp(points, axis=0).prod()
-    assert sides.prod(axis=1).sum() < volume and sides.max(axis=1).mean() < 1.5 * (volume / 64) ** (1 / dim)
+    assert sides.prod(axis=1).sum() < volume and sides.max(axis=1).mean() < 1.5 * (volume / 256) ** (1 / dim)
 
 
 @pytest.mark.parametrize("search", SEARCHES)
@@ -144,6 +144,14 @@ def test_locations_are_told_apart_below_the_rounding_of_their_keys(backend, dim)
     rows, of_row = map(backend.to_host, find_locations(backend, backend.xp.asarray(points)))
     assert len(rows) == 7
     np.testing.assert_array_equal(points[rows][of_row], points)
+
+
+@pytest.mark.parametrize("n", [100, 300, 9000])
+def test_the_order_sorts_a_line_with_ties(backend, n):
+    points = np.random.default_rng(0).integers(-n // 8, n // 8, (n, 1)).astype(np.float32)
+    _, ordered = index_of(backend, points, "tiles")
+    runs = np.split(ordered[:, 0], range(32, n, 32))
+    np.testing.assert_array_equal(np.concatenate([np.sort(run) for run in runs]), np.sort(points[:, 0]))
 
 
 def test_auto_follows_how_well_boxes_prune():

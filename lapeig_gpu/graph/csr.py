@@ -12,8 +12,8 @@ _SORT_BYTES = 56  # an entry, at the peak of `from_entries`
 
 def offsets_of(backend: Backend, counts: Array) -> Array:
     offsets = backend.xp.zeros(len(counts) + 1, np.int64)
-    offsets[1:] = backend.xp.cumsum(counts, dtype=np.int64)
-    return offsets
+    offsets[1:] = counts
+    return backend.xp.cumsum(offsets, out=offsets)
 
 
 def allocate(backend: Backend, indptr: Array, n_columns: int, dtype: Any) -> Csr:

@@ -21,9 +21,9 @@ def level_sizes(n: int) -> list[int]:
     return [blocks_of(n, TILE**level) for level in (1, 2, 3)]
 
 
-def bound_nodes(backend: Backend, values: Array) -> tuple[Array, Array]:
-    """The least and greatest of values[n][dim] under each node of the box tree."""
-    sizes, dim = level_sizes(len(values)), values.shape[1]
+def bound_nodes(backend: Backend, values: Array, levels: int = 3) -> tuple[Array, Array]:
+    """The least and greatest of values[n][dim] under each node of the box tree's first `levels`."""
+    sizes, dim = level_sizes(len(values))[:levels], values.shape[1]
     lows, highs = (backend.xp.empty((sum(sizes), dim), values.dtype) for _ in range(2))
     children, first = (values, values), 0
     for size in sizes:

@@ -31,18 +31,18 @@ def _padded(backend: Backend, values: Array) -> Array:
     return backend.xp.concatenate([values, backend.xp.broadcast_to(values[-1], (missing, *values.shape[1:]))])
 
 
-def tile_points(backend: Backend, points: Array) -> Tiles:
-    """With radii that join nothing."""
+def tile_points(backend: Backend, points: Array, levels: int = 3) -> Tiles:
+    """With radii that join nothing. Tiles that serve only as rows need one level of boxes."""
     xp, (n, dim) = backend.xp, points.shape
     coordinates = xp.ascontiguousarray(_padded(backend, points).reshape(-1, TILE, dim).transpose(0, 2, 1))
-    lows, highs = bound_nodes(backend, points)
-    bounds = xp.full((len(lows), 1), _NO_RADIUS, points.dtype)
+    lows, highs = bound_nodes(backend, points, levels)
     radii = xp.full(TILE * len(coordinates), _NO_RADIUS, points.dtype)
+    bounds = radii[: len(lows)].reshape(-1, 1)
     return Tiles(coordinates, lows, highs, radii, bounds, bounds, n, dim)
 
 
-def with_radii(backend: Backend, tiles: Tiles, radii: Array) -> Tiles:
-    least, greatest = bound_nodes(backend, radii.reshape(-1, 1))
+def with_radii(backend: Backend, tiles: Tiles, radii: Array, levels: int = 3) -> Tiles:
+    least, greatest = bound_nodes(backend, radii.reshape(-1, 1), levels)
     return tiles._replace(radii=_padded(backend, radii), least_radii=least, greatest_radii=greatest)
 
 
@@ -56,16 +56,15 @@ def pair_tiles(
         starts[0], xp.empty(count, np.int64), nothing, xp.empty(0, np.uint32), 0, starts[1], nothing
     )
     backend.launch("list_tiles", count, rows, columns, int(find_full), 1, pairs)
-    starts = xp.stack([xp.cumsum(counts) for counts in starts])
+    for offsets in starts[: 1 + find_full]:
+        xp.cumsum(offsets, out=offsets)
     n_cut, n_full = backend.to_host(starts[:, -1]).tolist()
     backend.require(4 * (n_cut + n_full), f"Listing {n_cut + n_full:,} pairs of tiles")
     stored = 0 < 4 * TILE * n_cut <= mask_bytes
     pairs = pairs._replace(
-        cut_start=starts[0],
         cut=xp.empty(n_cut, np.int32),
         masks=xp.empty(TILE * n_cut * stored, np.uint32),
         stored=int(stored),
-        full_start=starts[1],
         full=xp.empty(n_full, np.int32),
     )
     backend.launch("list_tiles", count, rows, columns, int(find_full), 0, pairs)
@@ -87,8 +86,9 @@ class TileSearch(Search):
         return Weighting(INDICATOR, self.backend.xp.empty(0), 0)
 
     def row_tiles(self, queries: Array, radii: Array) -> Tiles:
-        tiles = self.tiles if queries is self.points else tile_points(self.backend, queries)
-        return with_radii(self.backend, tiles, radii)
+        if queries is self.points:
+            return with_radii(self.backend, self.tiles, radii)
+        return with_radii(self.backend, tile_points(self.backend, queries, levels=1), radii, levels=1)
 
     def _spread(self, queries: Array, radii: Array) -> tuple[Tiles, int]:
         """Few queries would make few, wide tiles, so idle copies pad each one to a stride."""

@@ -5,7 +5,23 @@ from numpy import ndarray
 
 from ..layouts import Csr
 from .compiler import kernel
-from .lanes import element, like, load, multiply_add, store
+from .lanes import (
+    bits_at_most,
+    count_bits,
+    element,
+    greatest,
+    least,
+    like,
+    load,
+    maximum,
+    minimum,
+    multiply_add,
+    on_stack,
+    store,
+    where_at_most,
+)
+
+_RUN = (0,) * 16
 
 
 @kernel(grain=64)
@@ -40,21 +56,28 @@ def count_edges(
 
 @kernel(grain=256)
 def ranked_distances(start: int, stop: int, edges: Csr, rank: int, ranked: ndarray) -> None:
+    tail, zero, infinity = on_stack(ranked, 16), ranked.dtype.type(0), ranked.dtype.type(np.inf)
+    zeros, infinities = like(zero, ranked, _RUN), like(infinity, ranked, _RUN)
     for row in range(start, stop):
-        distances = edges.data[edges.indptr[row] : edges.indptr[row + 1]]
-        zero, infinity = ranked.dtype.type(0), ranked.dtype.type(np.inf)
+        first, whole = edges.indptr[row], (edges.indptr[row + 1] - edges.indptr[row]) // len(_RUN)
+        store(tail, 0, zeros)  # a distance of zero is never ranked
+        for at in range(first + whole * len(_RUN), edges.indptr[row + 1]):
+            tail[(at - first) % len(_RUN)] = edges.data[at]
         low, high, pivot = zero, infinity, infinity
         while low < high:
-            within, below, above = 0, zero, infinity
-            for at in range(len(distances)):
-                distance = distances[at]
-                within += (distance > 0) & (distance <= pivot)
-                below = max(below, distance if distance <= pivot else zero)
-                above = min(above, distance if distance > pivot else infinity)
+            within, below, above = 0, zeros, infinities
+            for run in range(whole + 1):
+                values = (
+                    load(edges.data, first + run * len(_RUN), _RUN) if run < whole else load(tail, 0, _RUN)
+                )
+                pivots = like(pivot, ranked, _RUN)
+                within += count_bits(bits_at_most(values, pivots) & ~bits_at_most(values, zeros))
+                below = maximum(below, where_at_most(values, values, pivots))
+                above = minimum(above, values + where_at_most(infinities, values, pivots))
             if within >= rank:
-                high = below
+                high = greatest(below)
             if within <= rank:
-                low = high if within == rank else above
+                low = high if within == rank else least(above)
             pivot = low + ranked.dtype.type(0.5) * (high - low)
             if pivot >= high:
                 pivot = low

@@ -142,20 +142,54 @@ def multiply_add(typing: Any, a: Any, b: Any, c: Any) -> Any:
     return a(a, b, c), _lanewise(lambda builder, *values: _call_llvm(builder, "llvm.fmuladd", *values))
 
 
+def _add(builder: Any, a: Any, b: Any) -> Any:
+    return builder.fadd(a, b)
+
+
+def _greater(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
+
+
+def _lesser(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", a, b), a, b)
+
+
+def _fold(emit: Callable[..., Any]) -> Callable[..., Any]:
+    """Code that reduces lanes to a scalar by halves."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector = values[0]
+        while (half := vector.type.count // 2) >= 1:
+            picks = (ir.VectorType(_I32, half)(list(range(first, first + half))) for first in (0, half))
+            vector = emit(builder, *[builder.shuffle_vector(vector, vector, pick) for pick in picks])
+        return builder.extract_element(vector, _I32(0))
+
+    return generate
+
+
 @intrinsic
 def maximum(typing: Any, a: Any, b: Any) -> Any:
-    return a(a, b), _lanewise(lambda builder, x, y: builder.select(builder.fcmp_ordered(">", x, y), x, y))
+    return a(a, b), _lanewise(_greater)
+
+
+@intrinsic
+def minimum(typing: Any, a: Any, b: Any) -> Any:
+    return a(a, b), _lanewise(_lesser)
 
 
 @intrinsic
 def total(typing: Any, value: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        terms = [builder.extract_element(values[0], _I32(lane)) for lane in range(value.count)]
-        while len(terms) > 1:
-            terms = [builder.fadd(a, b) for a, b in zip(terms, terms[len(terms) // 2 :], strict=False)]
-        return terms[0]
+    return value.dtype(value), _fold(_add)
 
-    return value.dtype(value), generate
+
+@intrinsic
+def greatest(typing: Any, value: Any) -> Any:
+    return value.dtype(value), _fold(_greater)
+
+
+@intrinsic
+def least(typing: Any, value: Any) -> Any:
+    return value.dtype(value), _fold(_lesser)
 
 
 @intrinsic

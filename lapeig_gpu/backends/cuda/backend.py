@@ -11,6 +11,7 @@ from .sources import BLOCK_THREADS, Binding, Declaration, declarations
 
 _DIGIT_TILES = 1 << 18  # cut pairs of one tile that 32-bit sums of bytes can take
 _HELD_STEPS = 4
+_WARP_RUN = 4096  # points that one warp partitions
 
 
 class CudaBackend(Backend):
@@ -41,7 +42,11 @@ class CudaBackend(Backend):
         axes, keys = self.xp.empty(blocks_of(n, run), np.int32), self.xp.empty(n, np.uint64)
         self.launch("split_axes", len(axes), points, order, n, dim, run, axes)
         self.launch("split_keys", n, points, order, dim, run, axes, keys)
-        return order[self.stable_argsort(keys)]
+        if run > _WARP_RUN:
+            return order[self.stable_argsort(keys)]
+        moved = self.xp.empty_like(order)
+        self.launch("partition_runs", len(axes), keys, order, n, run, moved)
+        return moved
 
     def component_roots(self, graph: Csr) -> Array:
         parents = self.xp.arange(graph.n_rows, dtype=np.int32)
