@@ -101,7 +101,7 @@ def laplace_beltrami(
         cloud = _Cloud(backend, whole.points(), options) if whole.even_out(k) else whole
         options = replace(options, radius=cloud.radius)
         fit, values = _fit_without_specks(cloud, options)
-        halves = _fit_halves(cloud, options, values)
+        halves = _fit_halves(cloud, options, fit, values)
         rows = cloud.for_input_rows(fit.embedding, backend.xp.zeros(len(fit.embedding), bool))
         vectors, outliers = rows if cloud is whole else whole.for_input_rows(*rows)
         spectrum = Spectrum(
@@ -122,7 +122,7 @@ def laplace_beltrami(
             device=fit.device,
         )
         count = cloud.typical_count()
-    _warn_of_doubts(spectrum, count, seen_dim=math.log(halves.n_edges / fit.n_edges, halves.stretch))
+    _warn_of_doubts(spectrum, count, seen_dim=math.log(halves.growth, halves.stretch))
     return spectrum
 
 
@@ -290,19 +290,19 @@ class _Halves(NamedTuple):
 
     stretch: float
     values: np.ndarray  # a row for each
-    n_edges: int  # that all the points would have at this radius
+    growth: float  # the neighbours that a point has at this radius, over those at the cloud's
 
 
-def _fit_halves(cloud: _Cloud, options: Options, values: np.ndarray) -> _Halves:
+def _fit_halves(cloud: _Cloud, options: Options, fit: Eigenmap, values: np.ndarray) -> _Halves:
     for stretch in (2, math.sqrt(2)):
-        wide, rows, n_edges = replace(options, radius=stretch * cloud.radius), [], 0
+        wide, rows, pairs = replace(options, radius=stretch * cloud.radius), [], 0
         for points in cloud.halves():
-            fit, half_values = _fit(points, wide)
+            half, half_values = _fit(points, wide)
             rows.append(half_values)
-            n_edges += 2 * fit.n_edges
+            pairs += half.n_edges - len(points)
         if (np.mean(rows, axis=0) <= _SHORT_CUT * values)[values > 0].all():
             break
-    return _Halves(stretch, np.array(rows), n_edges)
+    return _Halves(stretch, np.array(rows), 2 * pairs / (fit.n_edges - len(fit.embedding)))
 
 
 def _estimate_errors(cloud: _Cloud, profile: Profile, values: np.ndarray, halves: _Halves) -> np.ndarray:
@@ -316,13 +316,15 @@ def _estimate_errors(cloud: _Cloud, profile: Profile, values: np.ndarray, halves
     wide_corrected = wide_values * (1 + 2 * shortfall / stretch**dim) * (1 + wide_blur)
     # This slope gives a crease's O(ε) bias, and overstates a curvature's O(ε²).
     shape_bias = abs(wide_corrected - corrected) / (stretch - 1)
+    # An open edge cuts balls short, which lowers each eigenvalue by a like share.
+    edge_bias = max(0, 1 - halves.growth / stretch**dim) / (stretch - 1) * values
     # One difference is too few to show a spread, so all k are pooled.
     scatter = math.sqrt(
         np.mean((np.ptp(halves.values, axis=0) / np.where(wide_values > 0, wide_values, 1)) ** 2)
     )
     # Noise also splits a repeated eigenvalue. It does so alike in both halves, so they cannot show that.
     splitting = shortfall * np.sqrt(np.arange(1, len(values) + 1) / float(cloud.cells().sum()))
-    return corrected - values + _MARGIN * (shape_bias + (scatter + splitting) * values)
+    return corrected - values + edge_bias + _MARGIN * (shape_bias + (scatter + splitting) * values)
 
 
 def _kernel_waste(profile: Profile, dim: int) -> float:

@@ -122,6 +122,11 @@ def test_separate_pieces_give_the_union_of_their_spectra():
     assert spectrum.volume == pytest.approx(20 * np.pi, rel=0.01)
 
 
+def test_an_open_surface_gives_neumann_eigenvalues():
+    spectrum = fit(np.random.default_rng(0).random((20_000, 2)))
+    assert_near(spectrum, np.pi**2 * np.array([1, 1, 2, 4, 4, 5, 5, 8]), 0.08)
+
+
 def test_errors_ignore_a_ball_that_reaches_the_next_sheet():
     spectrum = fit(make_swiss_roll(5000, random_state=0)[0], 3)
     length = 89.37  # of the spiral r = t, from 1.5π to 4.5π
