@@ -20,7 +20,7 @@ def main(
     n: Annotated[float | None, typer.Option(help="Use this many points instead.")] = None,
     device: str = "auto",
     cap: Annotated[
-        float | None, typer.Option(help="Seconds for a peer. [default: 120, or 10 on a GPU]")
+        float | None, typer.Option(help="Seconds for a peer. [default: 60, or 10 on a GPU]")
     ] = None,
     minutes: Annotated[
         float | None, typer.Option(help="Start no case after this. [default: 8 on a GPU]")
@@ -50,7 +50,7 @@ def main(
             typer.echo(f"{case.label}: not run, since the time is up", err=True)
             continue
         typer.echo(case.label, err=True)
-        for record in run_case(case, device, cap or (10 if on_gpu else 120)):
+        for record in run_case(case, device, cap or (10 if on_gpu else 60)):
             records.append({"case": case.label, "n": case.n} | record)
             typer.echo(f"  {record['contestant']:<28}{report.describe(record)}", err=True)
         report.write(out, machine, records)

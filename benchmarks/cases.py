@@ -35,7 +35,7 @@ def matrix(on_gpu: bool, quick: bool) -> list[Case]:
     def vary(name: str, **changes: Any) -> Case:
         return replace(base, name=name, **changes)
 
-    sizes = [10**3] if quick else [10**power for power in range(3, 9 if on_gpu else 8) if 10**power != n]
+    sizes = [10**3] if quick else [10**power for power in range(3, 9 if on_gpu else 7) if 10**power != n]
     cases = [
         base,
         vary(

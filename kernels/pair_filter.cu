@@ -5,8 +5,9 @@
 #define HELD 0
 #endif
 
-// Appends row << 32 | column to `keys` wherever row . column + row_terms[row] + column_terms[column]
-// is not negative, and counts them all in `found`, those past `capacity` too.
+// Appends row << 32 | column to `keys` wherever the rough squared distance is within the row's or
+// the column's limit, and counts them all in `found`, those past `capacity` too. Each row and column
+// has two terms: -|x|^2 / 2, and that plus half its limit. A pair passes if its score is not negative.
 //
 // Operands come packed for mma_half, in `steps` runs of 16 dimensions:
 //   rows[n_rows / 16][steps][lane][4], with n_rows a multiple of 64;
@@ -23,20 +24,22 @@ KERNEL(32) filter_pairs(i64 count, const u32* rows, const float* row_terms, cons
   const u32* own = rows + first_row * steps * 8 + 4 * lane_index();
 
   Packed<u32, 4> held_rows[4][HELD ? HELD : 1];
-  float own_terms[8];
+  Packed<float, 2> own_terms[8];
 #pragma unroll
   for (int i = 0; i < 4 * HELD; ++i) held_rows[i % 4][i / 4] = load<4>(own + (i % 4 * steps + i / 4) * 128);
 #pragma unroll
-  for (int r = 0; r < 8; ++r) own_terms[r] = row_terms[first_row + 8 * r + g];
+  for (int r = 0; r < 8; ++r) own_terms[r] = load<2>(row_terms + 2 * (first_row + 8 * r + g));
 
   i64 stop = n_columns / 32 * (slice + 1) / slices * 32;
   for (i64 first_column = n_columns / 32 * slice / slices * 32; first_column < stop; first_column += 32) {
     float scores[4][4][4];  // [16 rows][8 columns][entry of C]
 #pragma unroll
     for (int c = 0; c < 4; ++c) {
-      Packed<float, 2> terms = load<2>(column_terms + first_column + 8 * c + 2 * q);
+      Packed<float, 4> terms = load<4>(column_terms + 2 * (first_column + 8 * c + 2 * q));
 #pragma unroll
-      for (int i = 0; i < 16; ++i) scores[i / 4][c][i % 4] = own_terms[i / 2] + terms.at[i % 2];
+      for (int i = 0; i < 16; ++i)
+        scores[i / 4][c][i % 4] = fmaxf(own_terms[i / 2].at[1] + terms.at[i % 2 * 2],
+                                        own_terms[i / 2].at[0] + terms.at[i % 2 * 2 + 1]);
     }
     const u32* others = columns + first_column * steps * 8 + 2 * lane_index();
 #pragma unroll 4

@@ -88,6 +88,22 @@ def test_batches_split_when_their_candidates_overflow(backend, search, monkeypat
     assert_finds(search, ordered, ordered[1000:1100], radii)
 
 
+@pytest.mark.parametrize("batch_entries", [500, 1 << 20])
+def test_filtering_each_pair_once_finds_both_its_edges(backend, monkeypatch, batch_entries):
+    for kind in (NumpyBackend, CudaBackend):
+        monkeypatch.setattr(kind, "batch_entries", batch_entries)
+        monkeypatch.setattr(kind, "filter_rows", 700)
+    n = 2300 if batch_entries > 500 else 750
+    points = clouds.cube(n, 16, dtype=np.float32) * np.float32([200] + [1] * 15)
+    search, ordered = index_of(backend, points, "brute")
+    radii = np.sort(oracle.squared_distances(ordered, ordered), axis=1)[np.arange(n), np.arange(n) % 5]
+    radii[-1] = np.inf
+    edges = search.within(search.points, backend.xp.asarray(radii))
+    rows, columns = np.nonzero(oracle.squared_distances(ordered, ordered) <= radii[:, None])
+    np.testing.assert_array_equal(backend.to_host(edges.indices), columns)
+    np.testing.assert_array_equal(backend.to_host(csr.rows_of(backend, edges)), rows)
+
+
 def test_all_three_levels_of_the_box_tree(device):
     n, backend = 1_100_000, select_backend(device).with_tiles()
     points = np.arange(n, dtype=np.float32)[:, None]

@@ -59,8 +59,10 @@ class Backend(ABC):
         """For each node, the smallest node of its component."""
 
     @abstractmethod
-    def filter_pairs(self, queries: Array, points: Array, limits: Array, capacity: int) -> Array | None:
-        """`query << 32 | point` for the pairs whose rough squared distance is within the query's limit.
+    def filter_pairs(
+        self, queries: Array, points: Array, limits: Array, point_limits: Array | None, capacity: int
+    ) -> Array | None:
+        """`query << 32 | point` for the pairs whose rough squared distance is within either one's limit.
 
         Takes float32 rows with entries under 2**14. Returns None if there are more than `capacity`.
         """

@@ -13,8 +13,11 @@ class FaissSearch(FilterSearch):
     name = "faiss"
     rough_dtype = np.float32
 
-    def propose(self, queries: Array, points: Array, limits: Array, capacity: int) -> Array | None:
+    def propose(
+        self, queries: Array, points: Array, limits: Array, point_limits: Array | None, capacity: int
+    ) -> Array | None:
         """Rows whose k-th neighbour is still in range go again: with the largest k, then slice by slice."""
+        assert point_limits is None
         xp = self.backend.xp
         found: list[Array] = []
         rows = xp.arange(len(queries), dtype=np.int64)

@@ -6,8 +6,8 @@ import numpy as np
 
 from ..backends import Backend
 from ..backends.layouts import TILE, Array
+from .brute_search import BruteSearch
 from .faiss_search import FaissSearch
-from .filter_search import BruteSearch
 from .ordering import bound_nodes, kd_order, spaced_rows, squared_gaps
 from .search import Search
 from .tile_search import TileSearch
@@ -73,7 +73,7 @@ def _unpruned_share(backend: Backend, points: Array, radius: float, has_floor: b
     if not tiles:
         return 0.0
     lows, highs = (bounds[:tiles] for bounds in bound_nodes(backend, points))
-    probes, others = spaced_rows(backend, tiles, _PROBES), spaced_rows(backend, tiles, 1024)
+    probes, others = spaced_rows(backend, tiles, _PROBES), spaced_rows(backend, tiles, 256)
     members = points[: tiles * TILE].reshape(tiles, TILE, -1)[probes]
     tenth = xp.sort(_squared_distances(members, members[:, :1]), axis=1)[:, 10:11]
     gaps = squared_gaps(backend, lows[others], highs[others], lows[probes, None], highs[probes, None])

@@ -16,6 +16,7 @@ from .search import THINNING, Search
 from .tile_search import TileSearch
 
 PROBES = 256
+_SHORT_LISTS = 256
 
 
 class RadiusRule(NamedTuple):
@@ -72,6 +73,9 @@ def _batches(search: Search, queries: Array, rule: RadiusRule) -> Iterator[tuple
     if not rule.radius:
         rule = rule._replace(ceiling=0)
     expected = THINNING * max(rule.thinned(1)[1:])
+    if expected <= _SHORT_LISTS and not isinstance(search, TileSearch):  # it can then filter pairs once
+        yield _settle(search, queries, rule, margin=1)
+        return
     step = max(1, search.backend.batch_entries // min(expected, len(search.points)))
     step = 1 << step.bit_length() >> 1  # whole boxes of the k-d order
     for first in range(0, len(queries), step):

@@ -17,7 +17,7 @@ from .memory import available_bytes
 from .workers import Workers
 
 _CACHE_LINE = 64
-_FILTER_ROWS, _FILTER_COLUMNS = 256, 1024  # scores that stay in a core's cache
+_FILTER_ROWS, _FILTER_COLUMNS = 512, 512  # scores that stay in a core's cache
 
 
 class NumpyBackend(Backend):
@@ -30,7 +30,7 @@ class NumpyBackend(Backend):
     gram_slab = 1 << 30
     tile_cost = 4.0
     query_tiles = 1
-    filter_rows = 4096
+    filter_rows = 2048
     filter_dtype = np.float32
 
     def __init__(self, workers: Workers | None = None) -> None:
@@ -79,26 +79,31 @@ class NumpyBackend(Backend):
         return np.unique(labels, return_index=True)[1][labels]
 
     def filter_pairs(
-        self, queries: np.ndarray, points: np.ndarray, limits: np.ndarray, capacity: int
+        self,
+        queries: np.ndarray,
+        points: np.ndarray,
+        limits: np.ndarray,
+        point_limits: np.ndarray | None,
+        capacity: int,
     ) -> np.ndarray | None:
-        # One more column makes each product q.p - |p|^2 / 2.
-        left = np.column_stack([queries, np.ones(len(queries), np.float32)])
-        floors = ((np.einsum("ij,ij->i", queries, queries) - limits) / 2).astype(np.float32)[:, None]
+        left = _augmented(queries, 0)
+        left[:, :-2] *= -2
         found: list[np.ndarray] = []
         total = 0
 
         def scan(start: int, stop: int) -> None:
             nonlocal total
             for column in range(start * _FILTER_COLUMNS, stop * _FILTER_COLUMNS, _FILTER_COLUMNS):
-                block = points[column : column + _FILTER_COLUMNS]
-                right = np.column_stack([block, np.einsum("ij,ij->i", block, block) / -2]).T
+                columns = slice(column, column + _FILTER_COLUMNS)
+                right = _augmented(points[columns], 1).T
                 for row in range(0, len(left), _FILTER_ROWS):
                     if total > capacity:
                         return
-                    rows = slice(row, row + _FILTER_ROWS)
-                    hit_rows, hit_columns = np.divmod(
-                        np.flatnonzero(left[rows] @ right >= floors[rows]), len(block)
-                    )
+                    distances = left[row : row + _FILTER_ROWS] @ right
+                    hits = distances <= limits[row : row + _FILTER_ROWS, None]
+                    if point_limits is not None:
+                        hits |= distances <= point_limits[columns]
+                    hit_rows, hit_columns = np.divmod(np.flatnonzero(hits), right.shape[1])
                     found.append((hit_rows + row) << 32 | (hit_columns + column))
                     total += len(hit_rows)
 
@@ -107,6 +112,13 @@ class NumpyBackend(Backend):
 
     def faiss_knn(self, queries: np.ndarray, points: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
         return load_faiss(on_gpu=False).knn(queries, points, k)
+
+
+def _augmented(points: np.ndarray, norm_column: int) -> np.ndarray:
+    """With two more columns, a 1 and the squared norm, so that one product gives squared distances."""
+    extra = np.ones((len(points), 2), np.float32)
+    extra[:, norm_column] = np.einsum("ij,ij->i", points, points)
+    return np.hstack([points, extra])
 
 
 def _halve(points: np.ndarray, runs: np.ndarray, half: int) -> np.ndarray:

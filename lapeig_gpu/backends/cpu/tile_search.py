@@ -20,11 +20,12 @@ def merge_boxes(
     merged_highs: ndarray,
 ) -> None:
     for node in range(start, stop):
+        low, high = merged_lows[node], merged_highs[node]
         for axis in range(dim):
-            low, high = lows[32 * node, axis], highs[32 * node, axis]
-            for child in range(32 * node, min(32 * node + 32, children)):
-                low, high = min(low, lows[child, axis]), max(high, highs[child, axis])
-            merged_lows[node, axis], merged_highs[node, axis] = low, high
+            low[axis], high[axis] = lows[32 * node, axis], highs[32 * node, axis]
+        for child in range(32 * node, min(32 * node + 32, children)):
+            for axis in range(dim):
+                low[axis], high[axis] = min(low[axis], lows[child, axis]), max(high[axis], highs[child, axis])
 
 
 @inline

@@ -76,11 +76,12 @@ class CudaBackend(Backend):
             return True
         return int((pairs.cut_stop - pairs.cut_start[:-1]).max()) <= _DIGIT_TILES
 
-    def filter_pairs(self, queries: Array, points: Array, limits: Array, capacity: int) -> Array | None:
+    def filter_pairs(
+        self, queries: Array, points: Array, limits: Array, point_limits: Array | None, capacity: int
+    ) -> Array | None:
         steps = blocks_of(points.shape[1], 16)
-        rows, row_terms = self._operands(queries, 64, steps)
-        columns, column_terms = self._operands(points, 32, steps)
-        row_terms[: len(queries)] += limits / 2
+        rows, row_terms = self._operands(queries, limits, 64, steps)
+        columns, column_terms = self._operands(points, point_limits, 32, steps)
         # Axes: [block of rows][row half][g][step][dimension half][q], then pairs of halves.
         rows = self.xp.ascontiguousarray(rows.reshape(-1, 2, 8, steps, 2, 4).transpose(0, 3, 2, 5, 4, 1))
         columns = self.xp.ascontiguousarray(columns.reshape(-1, 8, steps, 2, 4).transpose(0, 2, 1, 4, 3))
@@ -94,11 +95,15 @@ class CudaBackend(Backend):
         total = int(found[0])
         return keys[:total] if total <= capacity else None
 
-    def _operands(self, points: Array, multiple: int, steps: int) -> tuple[Array, Array]:
-        """Padded rows as pairs of halves, and -|row|^2 / 2. Padding gets a term that never passes."""
+    def _operands(
+        self, points: Array, limits: Array | None, multiple: int, steps: int
+    ) -> tuple[Array, Array]:
+        """Padded rows as pairs of halves, and their two terms. Padding gets terms that never pass."""
         n, dim = points.shape
         halves = self.xp.zeros((blocks_of(n, multiple) * multiple, 16 * steps), np.float16)
         halves[:n, :dim] = points
-        terms = self.xp.full(len(halves), -1e30, np.float32)
-        terms[:n] = (points * points).sum(axis=1) / -2
+        terms = self.xp.full((len(halves), 2), -1e30, np.float32)
+        terms[:n, 0] = (points * points).sum(axis=1) / -2
+        if limits is not None:
+            terms[:n, 1] = terms[:n, 0] + limits / 2
         return halves.view(np.uint32), terms
