@@ -166,9 +166,9 @@ class _Job:
         value_unit = 1.0 if options.normalized else peak
         if not pairs.error <= options.tol:
             raise ConvergenceError(
-                f"The eigenvalues are good to about {pairs.error:.1e} after {pairs.iterations} iterations, short of "
-                f"tol={options.tol:g}. Raise max_iter or tol. The best pairs so far are on this exception, as "
-                "`eigenvalues` and `embedding`.",
+                f"The eigenvalues are good to about {pairs.error:.1e} after {pairs.iterations} iterations, "
+                f"short of tol={options.tol:g}. Raise max_iter or tol. The best pairs so far are on this "
+                "exception, as `eigenvalues` and `embedding`.",
                 pairs.values * value_unit,
                 backend.to_host(embedding),
             )

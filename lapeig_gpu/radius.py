@@ -12,7 +12,7 @@ from .options import Options
 
 _SAMPLES = 1000
 _SHEET_JUMP = 1.4  # a rise in dimension that means the ball has reached another sheet
-_OFF_TIES = 1.001
+OFF_TIES = 1.001  # keeps a radius off the distances of a lattice
 
 
 def paper_radius(n: int, dim: int) -> float:
@@ -80,7 +80,7 @@ def choose_radius(options: Options, growth: Growth, n: int, dim: int, unit: floa
     floor = ceiling = 0
     if options.radius == "auto":
         rank = growth.neighbour_count(dim)
-        radius, floor, ceiling = _OFF_TIES * growth.median_distance(rank) * unit, growth.base_rank, 4 * rank
+        radius, floor, ceiling = OFF_TIES * growth.median_distance(rank) * unit, growth.base_rank, 4 * rank
     else:
         radius = paper_radius(n, dim) if options.radius == "paper" else float(options.radius)
     # A bound that was given moves an automatic one out of its way.

@@ -66,7 +66,7 @@ class Eigenmap:
         return extended
 
     def interpolate(self, values: Any, X: Any, device: str | None = None) -> Array:
-        """The paper's Λ_ε: a smooth weighted mean at the rows of X of `values`, given at the fitted points."""
+        """The paper's Λ_ε: smooth means at the rows of X of `values`, given at the fitted points."""
         home, backend, data = self._open(X, device)
         values_home, n = home_of(values), len(self.embedding)
         values = to_numeric(values, values_home, "values")
@@ -125,6 +125,6 @@ def _check_neighbours(averages: Averages) -> None:
     alone = averages.degrees <= 0
     if alone.any():
         raise ValueError(
-            f"Row {int(alone.argmax())} of X has no fitted point within the radius ({int(alone.sum()):,} such rows "
-            "in all). Fit with min_neighbors of 1 or more, which gives every point a neighbour."
+            f"Row {int(alone.argmax())} of X has no fitted point within the radius ({int(alone.sum()):,} in "
+            "all have none). Fit with min_neighbors of 1 or more, which gives every point a neighbour."
         )

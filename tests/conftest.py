@@ -1,6 +1,8 @@
 """The devices that tests run on. "cuda" is emulated, and cases marked `gpu` repeat it on a real card."""
 
+import os
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -9,6 +11,10 @@ from lapeig_gpu.backends.cuda.device import describe_devices
 from lapeig_gpu.graph import indexing
 
 from .emulation.install import emulated_cuda
+
+# Numba's cache is not safe against two processes that write it at once.
+if worker := os.environ.get("PYTEST_XDIST_WORKER"):
+    os.environ["NUMBA_CACHE_DIR"] = str(Path(__file__).parents[1] / ".pytest_cache" / f"numba-{worker}")
 
 CUDA_CASES = ["emulated", pytest.param("card", marks=pytest.mark.gpu)]
 

@@ -11,7 +11,8 @@ from lapeig_gpu.graph import csr
 from lapeig_gpu.graph.indexing import build_index
 from lapeig_gpu.graph.locations import find_locations
 from lapeig_gpu.graph.radii import RadiusRule, local_radii
-from lapeig_gpu.graph.tile_search import TileSearch
+from lapeig_gpu.graph.tile_search import TileSearch, pair_tiles
+from lapeig_gpu.profile import Profile
 
 from . import clouds, oracle
 
@@ -102,6 +103,39 @@ def test_filtering_each_pair_once_finds_both_its_edges(backend, monkeypatch, bat
     rows, columns = np.nonzero(oracle.squared_distances(ordered, ordered) <= radii[:, None])
     np.testing.assert_array_equal(backend.to_host(edges.indices), columns)
     np.testing.assert_array_equal(backend.to_host(csr.rows_of(backend, edges)), rows)
+
+
+@pytest.mark.parametrize("dim", [5, 40, 100])
+def test_the_filter_proposes_what_is_within_either_limit(backend, dim):
+    """Small integers are exact in half precision, so nothing more may pass either."""
+    rng, upload = np.random.default_rng(0), backend.xp.asarray
+    queries, points = (rng.integers(-9, 10, (n, dim)).astype(np.float32) for n in (150, 2100))
+    distances = oracle.squared_distances(queries, points)
+    limits, point_limits = (np.quantile(distances, 0.01, axis, method="lower") + 0.5 for axis in (1, 0))
+    for others in (None, point_limits):
+        rows, columns = np.nonzero(distances <= np.maximum(limits[:, None], -1 if others is None else others))
+        arguments = *map(upload, (queries, points, limits)), None if others is None else upload(others)
+        keys = backend.filter_pairs(*arguments, len(rows))
+        np.testing.assert_array_equal(np.sort(backend.to_host(keys)), rows << 32 | columns)
+        assert backend.filter_pairs(*arguments, len(rows) - 1) is None
+
+
+def test_boxes_are_tight(backend):
+    """Looser ones would only cost time, which no other test would notice."""
+    search, ordered = index_of(backend, clouds.cube(2048, 2), "tiles")
+    backend, radii = search.backend, np.where(np.arange(2048) < 1024, 0.3, 0.01)
+    tiles = search.row_tiles(search.points, backend.xp.asarray(radii))
+    pairs, _ = pair_tiles(backend, tiles, tiles, Profile.of("indicator").on(backend), find_full=True)
+    lows, highs = ordered.reshape(64, 32, 2).min(axis=1), ordered.reshape(64, 32, 2).max(axis=1)
+    reach, spans = np.maximum(radii[::32], radii[::32, None]), highs - lows[:, None]
+    spans = np.stack([spans, spans.transpose(1, 0, 2)])
+    near = np.sum(np.minimum(spans.min(axis=0), 0) ** 2, axis=2) <= reach
+    full = np.sum(spans.max(axis=0) ** 2, axis=2) <= reach
+    np.testing.assert_array_equal(backend.to_host(pairs.full), full.nonzero()[1])
+    assert full.any() and len(pairs.cut) == np.sum(near & ~full)
+    joined = oracle.squared_distances(ordered, ordered) <= np.maximum(radii, radii[:, None])
+    kept = joined.reshape(64, 32, 64, 32).any(axis=(1, 3)) & ~full
+    np.testing.assert_array_equal(backend.to_host(pairs.cut_stop - pairs.cut_start[:-1]), kept.sum(axis=1))
 
 
 def test_all_three_levels_of_the_box_tree(device):

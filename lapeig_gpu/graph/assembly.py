@@ -17,8 +17,8 @@ from .tile_search import TileSearch
 
 _TILE_DEGREE = 32  # below it, tiles fall apart into pieces and CSR is faster
 _CSR_BYTES = 40  # an edge, at the peak of assembly and coarsening
-_TILE_POINT_BYTES = 100
-_TILE_BYTES = 24 / 1024  # an edge in a full pair of tiles, with its share of the coarse level
+_TILE_POINT_BYTES = 20
+_TILE_BYTES = 6.5 / 1024  # an edge: four bytes for each pair of tiles, and some pairs are nearly empty
 
 
 def weighted_edges(search: Search, radii: Array, profile: Profile, found: Csr | None = None) -> Csr:
@@ -43,10 +43,10 @@ def build_affinity(
     if found is None:
         spare = search.backend.free_bytes() - reserved
         degree = _mean_degree(search, radii)
-        if _graph_bytes(search, degree) > spare:
+        if (size := _graph_bytes(search, degree)) > spare:
             _refuse(search, radii, degree, spare, unit)
         if isinstance(search, TileSearch) and degree >= _TILE_DEGREE:
-            return TileGraph(search, radii, profile, alpha, mask_bytes=spare // 2).affinity
+            return TileGraph(search, radii, profile, alpha, mask_bytes=int(spare - size) // 2).affinity
     return csr_affinity(search.backend, weighted_edges(search, radii, profile, found), alpha)
 
 
@@ -63,16 +63,17 @@ def _graph_bytes(search: Search, degree: float) -> float:
 
 def _refuse(search: Search, radii: Array, degree: float, spare: int, unit: float) -> NoReturn:
     backend, n = search.backend, len(radii)
+    needed, free = describe_bytes(_graph_bytes(search, degree)), describe_bytes(max(spare, 0))
     problem = (
-        f"The graph would have about {degree * n:.2g} edges and take {describe_bytes(_graph_bytes(search, degree))}, "
-        f"but {backend.name} has {describe_bytes(max(spare, 0))} free beside the vectors."
+        f"The graph would have about {degree * n:.2g} edges and take {needed}, "
+        f"but {backend.name} has {free} free beside the vectors."
     )
     copies = _mean_degree(search, backend.xp.zeros_like(radii))
     if _graph_bytes(search, copies) > spare / 2:
         if copies < 2:
             raise GraphTooLargeError(f"{problem} Use fewer points or components.")
         raise GraphTooLargeError(
-            f"{problem} Duplicates are the cause: a point has about {copies:,.0f} copies, and all are joined. "
+            f"{problem} Duplicates are the cause: a point has about {copies:,.0f} copies, all joined. "
             "Embed the distinct rows, np.unique(X, axis=0), and place the rest with transform."
         )
     radius = math.sqrt(float(radii.max())) * unit

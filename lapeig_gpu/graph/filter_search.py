@@ -87,6 +87,8 @@ class FilterSearch(Search):
                 continue
             yield self._measure(first, *batch, keys)
             first += size
+            if queries is self.points and first < len(queries):
+                self.report(1 - (1 - first / len(queries)) ** (1 + mutual))
             if 4 * len(keys) < capacity:
                 size = min(2 * size, self.backend.filter_rows)
 
@@ -134,7 +136,7 @@ class FilterSearch(Search):
         return (self.points.shape[1] + 8) * 2.0**-22
 
     def _limits(self, queries: Array, radii: Array, scale: float) -> Array:
-        """Squared radii, widened by a bound on the error of |q|² + |p|² - 2 q.p. docs/method.md proves it."""
+        """Squared radii, widened by the error bound that docs/architecture.md proves."""
         xp, dim, rough = self.backend.xp, queries.shape[1], np.finfo(self.rough_dtype)
         radii = xp.minimum(radii.astype(np.float64) * scale * scale, 4.0 ** (_TOP_EXPONENT + 1) * dim)
         span = 2 * xp.sqrt((queries * queries).sum(axis=1)) + xp.sqrt(radii)  # at least |q| + |p|

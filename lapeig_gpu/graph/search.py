@@ -1,6 +1,7 @@
 """What every neighbour search offers. Distances and radii are squared, and every result is exact."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol, Self
@@ -32,6 +33,7 @@ class Search(ABC):
 
     def __init__(self, backend: Backend, points: Array) -> None:
         self.backend, self.points = backend, points
+        self.report: Callable[[float], None] = lambda done: None  # how far a long search has come
 
     @cached_property
     def thinned(self) -> Self:

@@ -26,8 +26,9 @@ class Eigenpairs(NamedTuple):
 
 
 def vector_bytes(n: int, count: int, itemsize: int) -> int:
-    """The solver's blocks, one more for the product's scratch, and its arrays of one value a node."""
-    return n * ((BLOCKS + 1) * block_width(count) * itemsize + 128)
+    """The blocks, one more as the product's scratch, arrays of one value a node, and Gram matrices."""
+    width = block_width(count)
+    return n * ((BLOCKS + 1) * width * itemsize + 128) + 64 * min(3 * width, n) ** 2
 
 
 def lowest_eigenpairs(

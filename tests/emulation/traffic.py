@@ -20,7 +20,7 @@ def count_traffic(points, **options):
     stages, marks = {}, []
 
     def mark(progress):
-        if not progress.detail:
+        if progress.stage not in stages:
             marks.append(Counter(TRAFFIC))
         stages[progress.stage] = TRAFFIC - marks[-1]
 
@@ -35,9 +35,8 @@ if __name__ == "__main__":
     points = sphere(int(float(sys.argv[1])) if sys.argv[1:] else 20_000, dtype=np.float32)
     for radius in ("paper", "auto"):
         stages, iterations = count_traffic(points, radius=radius)
-        print(
-            f"radius={radius!r}: {iterations} iterations, peak {stages['all']['peak bytes'] / len(points):.0f} bytes a point"
-        )
+        peak = stages["all"]["peak bytes"] / len(points)
+        print(f"radius={radius!r}: {iterations} iterations, peak {peak:.0f} bytes a point")
         print(f"{'':8}" + "".join(f"{column:>19}" for column in COLUMNS))
         for stage, counts in stages.items():
             print(f"{stage:8}" + "".join(f"{counts[column]:19,}" for column in COLUMNS))
