@@ -44,7 +44,7 @@ def lapeig(trial: Trial) -> dict[str, Any]:
     if trial.case.interface == "command":
         return _command(trial)
     step = _step(trial)
-    _, first = trial.time(step)
+    first = trial.time(step)[1]
     record: dict[str, Any] = {}
     if trial.device != "cpu":
         record["peak_bytes"] = _warm_pool(trial, step)

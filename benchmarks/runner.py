@@ -63,7 +63,7 @@ def _run(
     contestant: Contestant, case: Case, device: str, reference: dict[str, Any], cap: float
 ) -> dict[str, Any]:
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["lapeig_gpu.pipeline", *(["cupy"] if device != "cpu" else [])])
+    context.set_forkserver_preload(["lapeig_gpu.pipeline"])
     pipe, child_end = context.Pipe(duplex=False)
     process = context.Process(target=_child, args=(child_end, contestant, case, device, reference))
     process.start()

@@ -8,6 +8,7 @@ import scipy.sparse
 
 from .backends import Backend, NumpyBackend, cuda_index_of, select_backend
 from .backends.layouts import Array
+from .graph.locations import row_dots
 
 MAX_POINTS = 2**31 - 1
 _SAFE_MAGNITUDES = 2.0**-20, 2.0**40  # whose squared differences stay well within float32
@@ -23,15 +24,22 @@ def home_of(data: Any) -> Backend:
     return NumpyBackend() if index is None else select_backend("cuda", index)
 
 
+def precision_of(data: Any) -> type:
+    return np.float32 if data.dtype.name == "float32" else np.float64
+
+
 def move(data: Any, source: Backend, target: Backend) -> Any:
     """An array or sparse matrix, on the target's device."""
     if source.name == target.name:
         return data
     if is_sparse(data):
-        parts = (data := data.tocsr()).data, data.indices, data.indptr
-        entries, indices, indptr = (move(part, source, target) for part in parts)
+        with source.current():
+            data = data.tocsr()
+            parts = data.data.astype(precision_of(data), copy=False), data.indices, data.indptr
         with target.current():
-            return target.sparse.csr_matrix((entries.astype(np.float64), indices, indptr), shape=data.shape)
+            return target.sparse.csr_matrix(
+                tuple(move(part, source, target) for part in parts), shape=data.shape
+            )
     on_host = source.to_host(data)
     with target.current():
         return target.xp.asarray(on_host)
@@ -95,7 +103,7 @@ def check_shape(shape: tuple[int, ...], least_rows: int) -> None:
 def read_points(backend: Backend, data: Any, metric: str, dtype: Any = None) -> tuple[Array, float]:
     """Finite, contiguous points from data on the backend's device, and their largest magnitude."""
     xp = backend.xp
-    dtype = dtype or (np.float32 if data.dtype.name == "float32" else np.float64)
+    dtype = dtype or precision_of(data)
     if is_sparse(data):
         backend.require(
             24 * math.prod(data.shape), "X as a dense array (reduce it first, as TruncatedSVD does)"
@@ -122,7 +130,7 @@ def _unit_rows(backend: Backend, points: Array) -> Array:
             "Drop such rows, or use metric='euclidean'."
         )
     rows = points / peaks
-    rows /= xp.sqrt((rows * rows).sum(axis=1, keepdims=True, dtype=np.float64)).astype(points.dtype)
+    rows /= xp.sqrt(row_dots(backend, rows, rows)).astype(points.dtype)[:, None]
     return rows
 
 

@@ -17,7 +17,7 @@ from .graph.graphs import Affinity, csr_affinity
 from .graph.indexing import is_small
 from .graph.locations import projection
 from .graph.precomputed import symmetric_affinities
-from .inputs import check_shape, home_of, move, read_points, to_numeric
+from .inputs import check_shape, home_of, move, precision_of, read_points, to_numeric
 from .options import Options
 from .profile import Profile
 from .progress import Listener, Reporter
@@ -140,8 +140,7 @@ class _Job:
             affinity = csr_affinity(backend, weights._replace(data=weights.data / peak), options.alpha)
             if not affinity.graph.diagonal.any():
                 raise ValueError("The affinity matrix joins no two points: all is zero off its diagonal.")
-        dtype = np.float32 if data.dtype == np.float32 else np.float64
-        shared = self._solve(affinity, peak, slice(None), lambda: backend.xp.arange(n), dtype)
+        shared = self._solve(affinity, peak, slice(None), lambda: backend.xp.arange(n), precision_of(data))
         scale = self._bring_home(affinity.scale * peak**-options.alpha) if options.alpha else None
         return Eigenmap(
             **shared,

@@ -137,7 +137,12 @@ def test_spectrum_samples_a_mesh_by_area():
 @pytest.mark.parametrize(("thickness", "is_warned"), [(0.02, True), (1, False)])
 def test_a_wall_thinner_than_the_radius_is_reported(thickness, is_warned):
     trimesh.creation.icosphere(2).apply_scale((1, 1, thickness)).export("lens.stl")
-    assert ("thin walls" in run("spectrum lens.stl -k 1 --samples 2000").stderr) == is_warned
+    ran = run("spectrum lens.stl -k 6 --samples 2000 --json")
+    assert ("thin walls" in ran.stderr) == is_warned
+    # A doubled disc has both the Neumann and the Dirichlet spectrum, and the graph sees only the first.
+    exact = [3.39, 3.39, 5.78, 9.33, 9.33, 14.68] if is_warned else [2, 2, 2, 6, 6, 6]
+    printed = json.loads(ran.stdout)
+    assert (abs(np.subtract(printed["eigenvalues"], exact)) < printed["errors"]).all()
 
 
 def test_spectrum_of_points_is_a_table():

@@ -3,12 +3,13 @@
 import gc
 import pickle
 import re
+from unittest import mock
 
 import numpy as np
 import pytest
 import scipy.sparse
 
-from lapeig_gpu import ConvergenceError, LaplacianEigenmaps, laplacian_eigenmaps
+from lapeig_gpu import ConvergenceError, GraphTooLargeError, LaplacianEigenmaps, laplacian_eigenmaps
 from lapeig_gpu.backends import layouts, select_backend
 from lapeig_gpu.backends.cuda.sources import KERNEL_FOLDER, declarations, source_of
 
@@ -131,6 +132,12 @@ def test_device_memory_is_released_after_a_fit_or_an_error(cuda, max_iter):
         held = pool.total_bytes()
         gc.enable()
     assert held == before and isinstance(kept, ConvergenceError) == (max_iter == 1)
+
+
+def test_running_out_of_device_memory_names_a_remedy(emulation, monkeypatch):
+    monkeypatch.setattr(emulation, "argsort", mock.Mock(side_effect=MemoryError("std::bad_alloc")))
+    with pytest.raises(GraphTooLargeError, match=r"bad_alloc.*smaller radius"):
+        laplacian_eigenmaps(clouds.sphere(100), device="cuda")
 
 
 def test_cards_before_sm_80_take_the_plain_product(emulation):

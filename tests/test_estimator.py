@@ -85,6 +85,11 @@ def test_every_kind_of_input_gives_the_same_result(device, convert):
     )
 
 
+def test_sparse_float32_stays_float32(device):
+    result = laplacian_eigenmaps(scipy.sparse.csr_array(INTEGERS.astype(np.float32)), device=device)
+    assert result.embedding.dtype == np.float32
+
+
 @pytest.mark.parametrize("index_type", [np.int32, np.int64])
 def test_a_precomputed_matrix_is_used_as_given_and_left_alone(device, index_type):
     weights = oracle.affinity(clouds.sphere(260), 0.6, "gaussian") * (1 - np.eye(260))
@@ -117,6 +122,7 @@ def test_the_model_shares_no_memory_with_its_input_or_output(metric):
         model.result_.radius = 1
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 @pytest.mark.parametrize("name", ["points", "matrix"])
 def test_models_stored_in_format_1_still_open(name):
     model, new, expected, total = pickle.loads(

@@ -90,7 +90,11 @@ def test_light_edges_do_not_hold_a_piece_together(backend):
     assert graph.own_coarsening().graph.n == 2
 
 
-def test_smoothed_aggregation_is_galerkin_and_follows_heavy_edges(backend):
+@pytest.mark.parametrize("sliced", [False, True])
+def test_smoothed_aggregation_is_galerkin_and_follows_heavy_edges(backend, sliced, monkeypatch):
+    if sliced:
+        monkeypatch.setattr(csr, "_PRODUCT_ROWS", 400)
+        monkeypatch.setattr(csr, "_PRODUCT_TERMS", 1000)
     steps = scipy.sparse.diags_array([np.ones(29)] * 2, offsets=[-1, 1])
     weights = scipy.sparse.kronsum(steps, 1e-3 * steps).tocsr()
     matrix = csr.from_library(weights)

@@ -6,6 +6,8 @@ Array: TypeAlias = Any  # a NumPy or a CuPy array
 
 TILE = 32  # points in a tile, and children of a node in the box tree
 INDICATOR, GAUSSIAN, TABLE = 0, 1, 2
+# Forms of `apply_csr`. Only SciPy tells them apart: its fast one is D x - K x.
+DIFFERENCES, EXACT_DIFFERENCES = 1, 2
 
 
 class Constant(int):

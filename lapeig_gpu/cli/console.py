@@ -43,20 +43,11 @@ def print_summary(facts: Mapping[str, str]) -> None:
 
 
 def _compile_notice() -> Any:
-    from numba.core import event
+    from ..backends.cpu.compiler import on_first_compile
 
-    class Notice(event.Listener):
-        given = False
-
-        def on_start(self, _: Any) -> None:
-            if not self.given:
-                self.given = True
-                say("Compiling the CPU kernels. This can take 20 s, and later runs reuse them.")
-
-        def on_end(self, _: Any) -> None:
-            """Only the start of the wait needs a word."""
-
-    return event.install_listener("numba:compile", Notice())
+    return on_first_compile(
+        lambda: say("Compiling the CPU kernels. This can take 20 s, and later runs reuse them.")
+    )
 
 
 @contextmanager

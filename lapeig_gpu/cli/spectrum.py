@@ -1,6 +1,7 @@
 """`lapeig spectrum`"""
 
 import time
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 _DEFAULT_SAMPLES = 100_000
 _LEAST_AREA_SEEN = 0.92  # creases and sampling alone lose a few per cent
+_LOST_AREA_MARGIN = 1.5
 _BYTES_A_SAMPLE = 400  # to draw it; the graph's size is checked later
 
 
@@ -80,10 +82,12 @@ def spectrum(
         )
 
     if area and result.intrinsic_dim == 2 and result.volume < _LEAST_AREA_SEEN * area:
+        # By Weyl's law, eigenvalues rise as the area falls.
+        lost = 1 - result.volume / area
+        result = replace(result, errors=result.errors + _LOST_AREA_MARGIN * lost * result.eigenvalues)
         say(
-            f"Warning: The graph accounts for only {result.volume / area:.0%} of the mesh's area, so its "
-            "radius reaches across thin walls or gaps. Eigenvalues may be further off than their errors say. "
-            "Raise --samples, or lower --radius."
+            f"Warning: The graph accounts for only {1 - lost:.0%} of the mesh's area, so its radius reaches "
+            "across thin walls or gaps. The errors are widened for that. Raise --samples, or lower --radius."
         )
     facts |= {
         "radius": f"{result.radius:.6g}",

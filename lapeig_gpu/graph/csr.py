@@ -1,12 +1,15 @@
 """Building and reshaping CSR matrices with 64-bit offsets."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from ..backends import Backend
 from ..backends.layouts import Array, Csr, panel_of
+from ..errors import GraphTooLargeError
 
+_PRODUCT_ROWS, _PRODUCT_TERMS = 1 << 21, 1 << 26
 _SORT_BYTES = 56  # an entry, at the peak of `from_entries`
 
 
@@ -100,18 +103,33 @@ def in_precision(matrix: Csr, dtype: Any) -> Csr:
 
 
 def multiply(
-    backend: Backend, matrix: Csr, x: Array, out: Array, base: Array | None = None, differences: bool = False
+    backend: Backend, matrix: Csr, x: Array, out: Array, base: Array | None = None, differences: int = 0
 ) -> Array:
     """out = base + matrix @ x, for a block x in the matrix's precision."""
     width = x.shape[1]
-    backend.launch("apply_csr", matrix.n_rows, matrix, int(differences), x, base, width, panel_of(width), out)
+    backend.launch("apply_csr", matrix.n_rows, matrix, differences, x, base, width, panel_of(width), out)
     return out
 
 
 def to_library(backend: Backend, matrix: Csr) -> Any:
     """As the device's own sparse matrix, which shares its entries."""
     shape = matrix.n_rows, matrix.n_columns
-    return backend.sparse.csr_matrix((matrix.data, matrix.indices, matrix.indptr), shape=shape)
+    result = backend.sparse.csr_matrix((matrix.data, matrix.indices, matrix.indptr), shape=shape)
+    if len(matrix.data) > np.iinfo(result.indptr.dtype).max:
+        raise GraphTooLargeError(f"A sparse matrix of {len(matrix.data):,} entries needs CuPy 14.3 or later.")
+    return result
+
+
+def library_product(backend: Backend, left: Any, right: Any) -> Any:
+    """left @ right, in slices of rows. cuSPARSE takes memory for every term, and fails on large products."""
+    xp, n, lengths = backend.xp, left.shape[0], backend.xp.diff(right.indptr)
+    if n <= _PRODUCT_ROWS and len(left.data) * int(lengths.max()) <= _PRODUCT_TERMS:
+        return left @ right
+    terms = offsets_of(backend, lengths[left.indices])[left.indptr]
+    cuts = backend.to_host(xp.flatnonzero(xp.diff(terms // _PRODUCT_TERMS))) + 1
+    bounds = sorted({*range(0, n, _PRODUCT_ROWS), *cuts.tolist(), n})
+    parts = [from_library(left[first:last] @ right) for first, last in pairwise(bounds)]
+    return to_library(backend, stack(backend, parts))
 
 
 def from_library(matrix: Any) -> Csr:

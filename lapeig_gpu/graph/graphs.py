@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from ..backends import Backend
-from ..backends.layouts import Array, Csr
+from ..backends.layouts import DIFFERENCES, EXACT_DIFFERENCES, Array, Csr
 from . import csr
 
 
@@ -54,7 +54,13 @@ class CsrGraph(Graph):
     def apply(self, x: Array, out: Array, careful: bool = False) -> Array:
         if x.dtype not in self._rounded:
             self._rounded = {x.dtype: csr.in_precision(self.weights, x.dtype)}
-        return csr.multiply(self.backend, self._rounded[x.dtype], x, out, differences=True)
+        return csr.multiply(
+            self.backend,
+            self._rounded[x.dtype],
+            x,
+            out,
+            differences=EXACT_DIFFERENCES if careful else DIFFERENCES,
+        )
 
     @cached_property
     def heaviest(self) -> Array:

@@ -6,8 +6,9 @@ import numpy as np
 
 from ..backends import Backend
 from ..backends.layouts import Array
+from . import csr
 
-_CHUNK = 1 << 24
+_CHUNK = 1 << 22
 
 
 class Locations(NamedTuple):
@@ -15,15 +16,21 @@ class Locations(NamedTuple):
     of_row: Array | None  # each row's location, or None when no two rows coincide
 
 
-def projection(backend: Backend, points: Array) -> Array:
-    """Onto a fixed direction in general position. Equal rows give equal bits, which BLAS would not."""
-    xp, dim = backend.xp, points.shape[1]
-    direction = np.random.default_rng(0).uniform(1, 2, dim)
-    if dim <= 8:  # a reduction along short rows is slow on every device
-        return sum(points[:, axis] * direction[axis] for axis in range(dim))
-    step, direction = max(1, _CHUNK // dim), xp.asarray(direction)
-    parts = [(points[first : first + step] * direction).sum(axis=1) for first in range(0, len(points), step)]
+def row_dots(backend: Backend, points: Array, others: Array) -> Array:
+    """In float64. Equal rows give equal bits, which neither BLAS nor CuPy's own sums promise."""
+    xp, (n, dim), parts = backend.xp, points.shape, []
+    for first in range(0, n, step := max(1, _CHUNK // dim)):
+        terms = xp.multiply(
+            points[first : first + step], others[first : first + step], dtype=np.float64
+        ).ravel()
+        parts.append(csr.row_sums(backend, xp.arange(0, len(terms) + 1, dim, dtype=np.int64), terms))
     return xp.concatenate(parts)
+
+
+def projection(backend: Backend, points: Array) -> Array:
+    """Onto a fixed direction in general position."""
+    direction = backend.xp.asarray(np.random.default_rng(0).uniform(1, 2, points.shape[1]))
+    return row_dots(backend, points, backend.xp.broadcast_to(direction, points.shape))
 
 
 def find_locations(backend: Backend, points: Array) -> Locations:

@@ -29,16 +29,16 @@ def coarsen(graph: CsrGraph) -> Coarsening:
     identity = csr.one_per_row(backend, xp.arange(graph.n), graph.diagonal, graph.n)
     laplacian = csr.to_library(backend, identity) - csr.to_library(backend, weights)
     tentative = csr.to_library(backend, prolongation)
-    image = laplacian @ tentative
+    image = csr.library_product(backend, laplacian, tentative)
     fill = float((xp.diff(image.indptr).astype(np.float64) * xp.diff(weights.indptr)).sum())
     is_smooth = fill <= _FILL_LIMIT * len(rows)
     if is_smooth:
         diagonal = graph.jacobi_diagonal
         steps = identity._replace(data=_SMOOTHING / xp.where(diagonal > 0, diagonal, np.inf))
-        smoothed = tentative - csr.to_library(backend, steps) @ image
+        smoothed = tentative - csr.library_product(backend, csr.to_library(backend, steps), image)
         prolongation, restriction = csr.from_library(smoothed), csr.from_library(smoothed.T)
-        image = laplacian @ smoothed
-    coarse = csr.from_library(csr.to_library(backend, restriction) @ image)
+        image = csr.library_product(backend, laplacian, smoothed)
+    coarse = csr.from_library(csr.library_product(backend, csr.to_library(backend, restriction), image))
     coarse = without_loops(backend, coarse._replace(data=-coarse.data))
     return Coarsening(members, prolongation, restriction, CsrGraph(backend, coarse), is_smooth)
 

@@ -123,9 +123,10 @@ def _fit(points: Array, options: Options) -> tuple[Eigenmap, np.ndarray]:
 def _fit_without_specks(cloud: Cloud, options: Options) -> tuple[Eigenmap, np.ndarray]:
     fit, values = _fit(cloud.points(), options)
     if fit.n_connected_components > 1:
-        is_speck = cloud.backend.xp.bincount(fit.component_labels, cloud.cells()) < _LEAST_BALLS
+        labels, cells = map(cloud.backend.to_host, (fit.component_labels, cloud.cells()))
+        is_speck = np.bincount(labels, cells) < _LEAST_BALLS  # CuPy's would add in any order
         if is_speck.any():
-            cloud.leave_out(is_speck[fit.component_labels])
+            cloud.leave_out(cloud.backend.xp.asarray(is_speck[labels]))
             fit, values = _fit(cloud.points(), options)
     if (resolved := int(np.sum(fit.eigenvalues < _SATURATED))) < len(values):
         raise ValueError(

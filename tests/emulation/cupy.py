@@ -99,10 +99,6 @@ class Device(contextlib.nullcontext):
         self.compute_capability, self.mem_info = card.capability, (card.free_bytes, card.free_bytes)
 
 
-class OutOfMemoryError(MemoryError):
-    pass
-
-
 class Cupy:
     ndarray = DeviceArray
     RawModule = RawModule
@@ -117,7 +113,6 @@ class Cupy:
         self.cuda = SimpleNamespace(
             Device=lambda index=None: Device(self.card),
             get_current_stream=lambda: stream,
-            memory=SimpleNamespace(OutOfMemoryError=OutOfMemoryError),
             runtime=SimpleNamespace(
                 getDeviceCount=lambda: 1,
                 getDeviceProperties=lambda index: properties,

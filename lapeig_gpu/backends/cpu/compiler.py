@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from numba import njit
+from numba.core import event
 
 
 class Kernel(NamedTuple):
@@ -28,3 +29,18 @@ def kernel(grain: int, **options: Any) -> Callable[[Callable[..., None]], None]:
         )
 
     return register
+
+
+def on_first_compile(notify: Callable[[], None]) -> Any:
+    """A context in which `notify` is called once, if a kernel is missing from the cache."""
+    pending = [notify]
+
+    class Listener(event.Listener):
+        def on_start(self, _: Any) -> None:
+            while pending:
+                pending.pop()()
+
+        def on_end(self, _: Any) -> None:
+            """Only the start of the wait needs a word."""
+
+    return event.install_listener("numba:compile", Listener())

@@ -4,7 +4,7 @@ import numpy as np
 import scipy.sparse
 from numpy import ndarray
 
-from ..layouts import GAUSSIAN, INDICATOR, TILE, Csr, Weighting
+from ..layouts import EXACT_DIFFERENCES, GAUSSIAN, INDICATOR, TILE, Csr, Weighting
 
 _CHUNK = 1 << 18  # entries of a temporary array
 
@@ -105,9 +105,20 @@ def neighbour_maxima(indptr: ndarray, indices: ndarray, keys: ndarray, maxima: n
     np.maximum(maxima, keys, out=maxima)
 
 
+def _sum_differences(matrix: Csr, x: ndarray) -> ndarray:
+    sums = np.empty(x.shape[::-1])
+    for column, values in zip(sums, np.ascontiguousarray(x.T), strict=True):
+        steps = _per_entry(matrix.indptr, values) - values.take(matrix.indices)
+        row_sums(matrix.indptr, matrix.data * steps, column)
+    return sums.T
+
+
 def apply_csr(
     matrix: Csr, differences: int, x: ndarray, base: ndarray | None, width: int, panel: int, y: ndarray
 ) -> None:
+    if differences == EXACT_DIFFERENCES:
+        y[:] = _sum_differences(matrix, x) + (0 if base is None else base)
+        return
     product = to_scipy(matrix) @ x
     if differences:
         totals = np.empty(matrix.n_rows)

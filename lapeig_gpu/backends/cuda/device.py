@@ -93,7 +93,7 @@ class CupyBackend(CudaBackend):
                 yield
             except BaseException as error:
                 traceback.clear_frames(error.__traceback__)  # their variables hold device arrays
-                if isinstance(error, self.xp.cuda.memory.OutOfMemoryError):
+                if isinstance(error, MemoryError) and not isinstance(error, GraphTooLargeError):
                     raise GraphTooLargeError(
                         f"{self.name} ran out of memory: {error} Use a smaller radius or fewer components."
                     ) from None
