@@ -16,11 +16,13 @@ from .runner import run_case, time_compilation
 def main(
     matrix: Annotated[bool, typer.Option("--matrix", help="Run every case, not only the headline.")] = False,
     quick: Annotated[bool, typer.Option("--quick", help="Run every kind of case on 10,000 points.")] = False,
-    only: Annotated[str, typer.Option(help="Run the cases whose label contains this.")] = "",
+    only: Annotated[
+        list[str] | None, typer.Option(help="Run cases whose label contains this. Repeatable.")
+    ] = None,
     n: Annotated[float | None, typer.Option(help="Use this many points instead.")] = None,
     device: str = "auto",
     cap: Annotated[
-        float | None, typer.Option(help="Seconds for a peer. [default: 60, or 10 on a GPU]")
+        float | None, typer.Option(help="Seconds for a peer. [default: 30, or 10 on a GPU]")
     ] = None,
     minutes: Annotated[
         float | None, typer.Option(help="Start no case after this. [default: 8 on a GPU]")
@@ -33,7 +35,11 @@ def main(
     device = select_backend(device).name
     on_gpu = device != "cpu"
     chosen = cases.matrix(on_gpu, quick) if matrix or quick or only else [cases.headline(on_gpu)]
-    chosen = [replace(case, n=int(n or case.n)) for case in chosen if only in case.label]
+    chosen = [
+        replace(case, n=int(n or case.n))
+        for case in chosen
+        if any(part in case.label for part in only or [""])
+    ]
     if not chosen:
         raise typer.BadParameter(f"No case's label contains {only!r}.")
     out.mkdir(parents=True, exist_ok=True)
@@ -50,7 +56,7 @@ def main(
             typer.echo(f"{case.label}: not run, since the time is up", err=True)
             continue
         typer.echo(case.label, err=True)
-        for record in run_case(case, device, cap or (10 if on_gpu else 60)):
+        for record in run_case(case, device, cap or (10 if on_gpu else 30)):
             records.append({"case": case.label, "n": case.n} | record)
             typer.echo(f"  {record['contestant']:<28}{report.describe(record)}", err=True)
         report.write(out, machine, records)

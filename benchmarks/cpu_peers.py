@@ -1,7 +1,7 @@
 """scikit-learn and SciPy, each at the loosest of its settings that reaches the accuracy."""
 
 from collections.abc import Callable, Iterable
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -102,9 +102,12 @@ def scikit_learn(solver: str, own_graph: bool, trial: Trial) -> dict[str, Any]:
     weights.setdiag(0)
     weights.eliminate_zeros()
     laplacian = trial.case.options.get("laplacian", "normalized")
-    exact = laplacian_eigenmaps(
-        weights, trial.case.k, affinity="precomputed", laplacian=laplacian, tol=1e-8, device="cpu"
-    )
+
+    @cache
+    def exact() -> np.ndarray:
+        given: dict[str, Any] = {"affinity": "precomputed", "laplacian": laplacian, "device": "cpu"}
+        return laplacian_eigenmaps(weights, trial.case.k, tol=1e-8, **given).eigenvalues
+
     options = {
         "eigen_solver": solver,
         "norm_laplacian": trial.normalized,
@@ -116,9 +119,9 @@ def scikit_learn(solver: str, own_graph: bool, trial: Trial) -> dict[str, Any]:
         return spectral_embedding(weights, n_components=trial.case.k + 1, eigen_tol=eigen_tol, **options)
 
     def error_of(vectors: np.ndarray) -> float:
-        return trial.error(_ritz_values(weights, vectors, trial.normalized), exact.eigenvalues)
+        return trial.error(_ritz_values(weights, vectors, trial.normalized), exact())
 
-    unit = 1.0 if solver == "arpack" else float(exact.eigenvalues.max())
+    unit = 1.0 if solver == "arpack" else float(exact().max())
     settings = [{"eigen_tol": unit * tol} for tol in (0.1, 1e-2, 1e-3, 1e-5)]
     return _loosest(trial, used, settings, solve, error_of)
 

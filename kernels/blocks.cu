@@ -102,5 +102,5 @@ KERNEL(1) fill_noise(i64 count, i64 seed, Value* out) {
   u64 state = (((u64)seed << 40) + thread_index() + 1) * 0x9e3779b97f4a7c15ull;
   state = (state ^ state >> 30) * 0xbf58476d1ce4e5b9ull;
   state = (state ^ state >> 27) * 0x94d049bb133111ebull;
-  out[thread_index()] = (int)(state >> 32) / (Value)2147483648.0;
+  out[thread_index()] = (int)((state ^ state >> 31) >> 32) / (Value)2147483648.0;
 }

@@ -31,7 +31,7 @@ INLINE Octet measure_octet(const Tiles& rows, i64 row_tile, const Tiles& columns
     octet.radius[j] = shrink * fmax(own_radius, radii.at[j]);
     if (octet.distance[j] <= octet.radius[j]) octet.joined |= 1u << j;
   }
-  octet.joined &= row_tile * 32 + lane_index() < rows.n ? valid_bits(columns, column_tile) >> first : 0;
+  octet.joined &= valid_bits(columns, column_tile) >> first;
   return octet;
 }
 

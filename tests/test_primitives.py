@@ -77,6 +77,16 @@ def test_the_coarse_level_is_the_galerkin_product(backend, kernel, mask_bytes, d
     assert within == len(members)
 
 
+def test_integer_tensor_cores_sum_exactly(cuda):
+    """Neither the large constant nor the spike in the last row may cost a bit."""
+    backend = select_backend(cuda)
+    graph, weights = tile_graph(backend, clouds.cube(613, 1), 0.2)
+    x = np.random.default_rng(0).integers(-9, 10, (613, 8)) + np.resize([2**23, 0], 8)
+    x[-1, 1::2] = 40_000
+    y = graph.apply(backend.xp.asarray(x, np.float32), backend.empty_block(613, 8, np.float32))
+    np.testing.assert_array_equal(y.get(), oracle.problem(weights)[0] @ x)
+
+
 def test_a_stray_edge_does_not_join_two_pieces_of_a_tile(backend):
     points = np.concatenate([np.linspace(-0.5, 0, 15) * 1.5, 1 + np.linspace(0, 0.5, 14)])[::-1, None]
     graph, weights = tile_graph(backend, points.copy(), 1)
@@ -96,7 +106,7 @@ def test_smoothed_aggregation_is_galerkin_and_follows_heavy_edges(backend, slice
         monkeypatch.setattr(csr, "_PRODUCT_ROWS", 400)
         monkeypatch.setattr(csr, "_PRODUCT_TERMS", 1000)
     steps = scipy.sparse.diags_array([np.ones(29)] * 2, offsets=[-1, 1])
-    weights = scipy.sparse.kronsum(steps, 1e-3 * steps).tocsr()
+    weights = scipy.sparse.kronsum(steps / 8, 1e-4 * steps).tocsr()
     matrix = csr.from_library(weights)
     matrix = matrix._make([*map(backend.xp.asarray, matrix[:3]), *matrix[3:]])
     level = Level(CsrGraph(backend, matrix), backend.xp.ones(900))
@@ -140,6 +150,13 @@ def test_noise_is_uniform_and_follows_its_seed(backend):
     np.testing.assert_allclose(np.quantile(first, [0, 0.25, 0.5, 0.75, 1]), [-1, -0.5, 0, 0.5, 1], atol=0.02)
     correlations = np.corrcoef(np.hstack([first[1:], first[:-1], second[1:]]).T)
     assert 0.03 < abs(correlations - np.eye(24)).max() < 0.08
+
+
+def test_device_noise_is_splitmix64(cuda):
+    backend = select_backend(cuda)
+    values = blocks.noise(backend, 0, backend.empty_block(1, 3, np.float64)).get().ravel()
+    published_top_halves = np.uint32([0xE220A839, 0x6E789E6A, 0x06C45D18])
+    np.testing.assert_array_equal(values * 2**31, published_top_halves.view(np.int32))
 
 
 def test_components_of_a_shuffled_forest(backend):
