@@ -102,8 +102,8 @@ class LaplacianEigenmaps(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Build the graph of the rows of X and find its lowest eigenpairs. `y` is ignored."""
-        self.result_: Eigenmap = laplacian_eigenmaps(X, **self.get_params(deep=False))
         validate_data(self, X, skip_check_array=True)
+        self.result_: Eigenmap = laplacian_eigenmaps(X, **self.get_params(deep=False))
         for each in fields(self.result_):
             if not each.name.startswith("_"):
                 setattr(self, f"{each.name}_", getattr(self.result_, each.name))
@@ -140,6 +140,9 @@ class LaplacianEigenmaps(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: to_host(value) for name, value in super().__getstate__().items()}
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "result_")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -18,9 +18,10 @@ from sklearn.cluster import KMeans
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import estimator_checks
-from threadpoolctl import threadpool_limits
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from lapeig_gpu import LaplacianEigenmaps, laplacian_eigenmaps
+from lapeig_gpu.backends import NumpyBackend
 
 from . import clouds, oracle
 
@@ -158,6 +159,15 @@ def test_the_number_of_threads_changes_no_bit():
             return laplacian_eigenmaps(clouds.sphere(30_000), 3, device="cpu").embedding
 
     np.testing.assert_array_equal(fit(1), fit(3))
+
+
+def test_overlapping_jobs_keep_their_threads_and_restore_blas():
+    with threadpool_limits(3):
+        first, second = NumpyBackend().activate(), NumpyBackend().activate()
+        first.__enter__(), second.__enter__()
+        assert NumpyBackend().workers.threads == 3
+        first.__exit__(None, None, None), second.__exit__(None, None, None)
+        assert {pool["num_threads"] for pool in threadpool_info()} == {3}
 
 
 def test_small_inputs_never_load_the_compiler():

@@ -3,21 +3,15 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from functools import cache
 from typing import Any
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from ..errors import GraphTooLargeError
+from .host_threads import serial_blas
 from .layouts import TILE, Array, Csr, TileOperator, blocks_of, panel_of
 
 _UNCHECKED_BYTES = 1 << 26  # asking for the free memory costs more than such an allocation risks
-
-
-@cache
-def host_blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
 
 
 def describe_bytes(size: float) -> str:
@@ -78,8 +72,7 @@ class Backend(ABC):
     @contextmanager
     def activate(self) -> Iterator[None]:
         """Surrounds each job."""
-        # The host's dense problems are tiny, and idle BLAS threads would spin against our own.
-        with host_blas().limit(limits=1):
+        with serial_blas():
             yield
 
     def current(self) -> AbstractContextManager[Any]:

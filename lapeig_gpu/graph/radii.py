@@ -95,8 +95,8 @@ def _settle(search: Search, queries: Array, rule: RadiusRule, margin: float) -> 
     rows, more_rows = csr.rows_of(backend, edges), short[csr.rows_of(backend, more)]
     new = more.data > reach[more_rows]
     entries = ((rows, more_rows), (edges.indices, more.indices), (edges.data, more.data))
-    merged = [xp.concatenate([old, added[new]]) for old, added in entries]
-    return radii, csr.from_entries(backend, *merged, (edges.n_rows, edges.n_columns))
+    rows, columns, distances = [xp.concatenate([old, added[new]]) for old, added in entries]
+    return radii, csr.from_entries(backend, rows, columns, distances, (edges.n_rows, edges.n_columns))
 
 
 def _bound(search: Search, queries: Array, rule: RadiusRule, margin: float) -> Array:

@@ -19,7 +19,8 @@ _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wra
 
 
 def inline(function: Callable[..., Any]) -> Any:
-    return njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+    options = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
+    return njit(**options)(function)
 
 
 def kernel(grain: int, **options: Any) -> Callable[[Callable[..., None]], None]:

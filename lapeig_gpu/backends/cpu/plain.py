@@ -1,6 +1,5 @@
 """The CPU backend that needs no compiler."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -9,8 +8,9 @@ import numpy as np
 import scipy.sparse
 from scipy.sparse.csgraph import connected_components
 
-from ..base import Backend, host_blas
+from ..base import Backend
 from ..faiss_library import load_faiss
+from ..host_threads import allowed_threads
 from ..layouts import Csr, blocks_of
 from . import numpy_kernels
 from .memory import available_bytes
@@ -34,9 +34,7 @@ class NumpyBackend(Backend):
     filter_dtype = np.float32
 
     def __init__(self, workers: Workers | None = None) -> None:
-        # BLAS's count follows OMP_NUM_THREADS, threadpoolctl and joblib, so ours does too.
-        counts = [library["num_threads"] for library in host_blas().info()]
-        self.workers = workers or Workers(max(counts, default=os.cpu_count() or 1))
+        self.workers = workers or Workers(allowed_threads())
 
     def launch(self, name: str, count: int, *arguments: Any) -> None:
         getattr(numpy_kernels, name)(*arguments)
