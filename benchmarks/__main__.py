@@ -3,14 +3,14 @@
 import time
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from lapeig_gpu.backends import select_backend
 
 from . import cases, report
-from .runner import run_case, time_compilation
+from .runner import run_ours, run_peers, time_compilation
 
 
 def main(
@@ -25,7 +25,7 @@ def main(
         float | None, typer.Option(help="Seconds for a peer. [default: 30, or 10 on a GPU]")
     ] = None,
     minutes: Annotated[
-        float | None, typer.Option(help="Start no case after this. [default: 8 on a GPU]")
+        float | None, typer.Option(help="Start no peer after this. [default: 9 on a GPU]")
     ] = None,
     out: Annotated[Path, typer.Option(help="Folder for the JSON, table and plot.")] = Path(
         "benchmark-results"
@@ -42,6 +42,7 @@ def main(
     ]
     if not chosen:
         raise typer.BadParameter(f"No case's label contains {only!r}.")
+    deadline = time.monotonic() + 60 * (minutes or (9 if on_gpu else float("inf")))
     out.mkdir(parents=True, exist_ok=True)
     machine, records = report.describe_machine(device), []
     machine["compile_seconds"] = time_compilation(replace(chosen[0], n=20_000), device).get(
@@ -50,16 +51,24 @@ def main(
     typer.echo(
         f"Compiling the first case's kernels, once a machine: {machine['compile_seconds']:.1f} s", err=True
     )
-    deadline = time.monotonic() + 60 * (minutes or (8 if on_gpu else float("inf")))
+
+    def add(case: cases.Case, record: dict[str, Any]) -> None:
+        records.append({"case": case.label, "n": case.n} | record)
+        typer.echo(f"{case.label:<42}{record['contestant']:<28}{report.describe(record)}", err=True)
+
+    # Ours go first, so that a deadline can only cost the peers of the least important cases.
+    references = []
     for case in {case.label: case for case in chosen}.values():
-        if time.monotonic() > deadline:
-            typer.echo(f"{case.label}: not run, since the time is up", err=True)
-            continue
-        typer.echo(case.label, err=True)
-        for record in run_case(case, device, cap or (10 if on_gpu else 30)):
-            records.append({"case": case.label, "n": case.n} | record)
-            typer.echo(f"  {record['contestant']:<28}{report.describe(record)}", err=True)
-        report.write(out, machine, records)
+        record, reference = run_ours(case, device)
+        add(case, record)
+        references += [(case, reference)] if reference else []
+    for case, reference in references:
+        peers = run_peers(case, device, reference, cap or (10 if on_gpu else 30))
+        while time.monotonic() < deadline and (record := next(peers, {})):
+            add(case, record)
+    if time.monotonic() > deadline:
+        typer.echo("The time is up, so the last cases have no peers. Raise --minutes for them.", err=True)
+    report.write(out, machine, records)
     typer.echo(report.table(records))
 
 

@@ -76,7 +76,7 @@ def _versus(ours: Record, peers: list[Record]) -> list[str]:
             f"{ratio:.{int(ratio < 10)}f}×",
         ]
     if stopped:
-        return [f"over {_seconds(min(stopped))}", f"over {min(stopped) / ours['seconds']:.1f}×"]
+        return [f"over {_seconds(min(stopped))}", f"over {int(min(stopped) / ours['seconds'])}×"]
     return ["none is accurate" if any("seconds" in peer for peer in peers) else "none runs", ""]
 
 

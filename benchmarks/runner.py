@@ -92,15 +92,17 @@ def is_accurate(record: dict[str, Any]) -> bool:
     return "seconds" in record and record.get("error", 0) <= ACCURACY and not record.get("partial")
 
 
-def run_case(case: Case, device: str, cap: float) -> Iterator[dict[str, Any]]:
-    """Our record, then each peer's. A peer is stopped at `cap`, or well after a rival has finished."""
+def run_ours(case: Case, device: str) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Our record, and the reference that the peers are judged against. That is empty if we failed."""
     reference = _run(REFERENCE, case, device, {}, _UNTIMED_SECONDS)
     if "edges" not in reference:
-        yield {"contestant": OURS.name} | reference
-        return
+        return {"contestant": OURS.name} | reference, {}
     ours = _run(OURS, case, device, reference, _UNTIMED_SECONDS)
-    yield {"contestant": OURS.name, "edges": reference["edges"]} | ours
+    return {"contestant": OURS.name, "edges": reference["edges"]} | ours, reference
 
+
+def run_peers(case: Case, device: str, reference: dict[str, Any], cap: float) -> Iterator[dict[str, Any]]:
+    """A peer is stopped at `cap`, or well after a rival has finished."""
     on_gpu, caps = device != "cpu", {False: cap, True: cap}
     peers = GPU_PEERS if on_gpu else CPU_PEERS
     if case.interface == "transform":

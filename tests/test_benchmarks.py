@@ -35,7 +35,9 @@ def test_a_run_writes_its_results_and_names_absent_peers(tmp_path, monkeypatch):
     absent = runner.Contestant("phantom", "cpu_peers", "scipy_eigsh", needs="no_such_package")
     monkeypatch.setattr(runner, "CPU_PEERS", [runner.CPU_PEERS[3], absent])
     case = MATRIX["sphere"]
-    records = [{"case": case.label, "n": case.n} | each for each in runner.run_case(case, "cpu", cap=300)]
+    own, reference = runner.run_ours(case, "cpu")
+    peers = runner.run_peers(case, "cpu", reference, cap=300)
+    records = [{"case": case.label, "n": case.n} | each for each in (own, *peers)]
     report.write(tmp_path, report.describe_machine("cpu"), records)
     stored = json.loads((tmp_path / "results.json").read_text())
     assert [runner.is_accurate(record) for record in stored["records"]] == [True, True, False]
