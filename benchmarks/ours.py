@@ -17,7 +17,7 @@ from lapeig_gpu.solver.eigenpairs import vector_bytes
 
 from .trial import Trial, peak_host_bytes
 
-_FLOAT64_LIMIT = 10**7  # points past which a float64 reference would not fit
+_FLOAT64_LIMIT = 10**7  # points from which a float64 reference would not fit
 
 
 def reference(trial: Trial) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from lapeig_gpu import ConvergenceError, DisconnectedGraphWarning, laplacian_eig
 from . import clouds, oracle
 
 SEARCHES = ["tiles", "brute"]
+NEAR_TOL = 3e-6  # the default tol, 1e-6, is an estimate and not a bound
 
 
 def cycle_values(n, count):
@@ -25,7 +26,7 @@ def unnormalized(points, count, radius, **options):
 @pytest.mark.parametrize("n", [20, 5000])
 def test_ring(device, search, n):
     result = unnormalized(clouds.ring(n), 4, clouds.ring_radius(n), search=search, device=device)
-    np.testing.assert_allclose(result.eigenvalues, cycle_values(n, 4), rtol=1e-6)
+    np.testing.assert_allclose(result.eigenvalues, cycle_values(n, 4), rtol=NEAR_TOL)
     assert result.n_edges == 3 * n
 
 
@@ -38,7 +39,7 @@ def test_three_far_rings(any_backend):
     points = np.vstack([clouds.ring(100) + 10 * shift for shift in range(3)])
     with pytest.warns(DisconnectedGraphWarning, match="3 components, of sizes 100, 100, 100"):
         result = unnormalized(points, 8, clouds.ring_radius(100), device=any_backend)
-    np.testing.assert_allclose(result.eigenvalues, [0, 0] + [0.00394654] * 6, rtol=2e-6)
+    np.testing.assert_allclose(result.eigenvalues, [0, 0] + [0.00394654] * 6, rtol=NEAR_TOL)
     waves = np.cos(np.pi * np.outer(result.component_labels + 0.5, [1, 2]) / 3) * np.sqrt(2)
     np.testing.assert_allclose(abs(result.embedding[:, :2]), abs(waves), atol=1e-12)
 
@@ -106,7 +107,7 @@ def test_a_bottleneck_inside_a_tile_costs_no_digits(device, kernel):
     points = np.concatenate([-clouds.cube(400, 1) / 2 - 0.01, [[0], [1]], clouds.cube(431, 1, 1) / 2 + 1.01])
     result = laplacian_eigenmaps(points, 1, radius=1, kernel=kernel, search="tiles", device=device)
     expected = oracle.eigenvalues(oracle.affinity(points, 1, kernel), 1)
-    np.testing.assert_allclose(result.eigenvalues, expected, rtol=1e-6)
+    np.testing.assert_allclose(result.eigenvalues, expected, rtol=NEAR_TOL)
 
 
 def test_loose_points_carry_eigenvectors_of_their_own():
@@ -121,7 +122,7 @@ def test_more_than_two_billion_edges():
     n = 46_342
     result = laplacian_eigenmaps(clouds.cube(n, 2, dtype=np.float32), 3, radius=2, device="cpu")
     assert result.n_edges == n * n > 2**31
-    np.testing.assert_allclose(result.eigenvalues, 1, rtol=1e-6)
+    np.testing.assert_allclose(result.eigenvalues, 1, rtol=NEAR_TOL)
 
 
 def test_shuffled_precomputed_cycle(device):
