@@ -49,6 +49,7 @@ def to_numeric(data: Any, home: Backend, name: str = "X") -> Any:
     """A real array or sparse matrix, where `data` already is. It may share its memory."""
     if hasattr(data, "detach"):  # PyTorch exports no tensor that tracks gradients
         data = data.detach()
+        data = data.double() if "bfloat16" in str(data.dtype) else data  # which NumPy lacks
     if is_sparse(data):
         array = data
     elif cuda_index_of(data) is not None:

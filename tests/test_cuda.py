@@ -35,9 +35,8 @@ def compile_with_nvrtc(file, architecture, macros, target):
         getattr(nvrtc, f"nvrtcGet{part}")(program, text)
         return text
 
-    assert not re.search(
-        rb"error|warning #(?!177)", read("ProgramLog")
-    )  # 177: a helper that this file does not use
+    # Warning 177 is about a function of a header that this file does not call.
+    assert not re.search(rb"error|warning #(?!177)", read("ProgramLog"))
     return read(target)
 
 

@@ -80,6 +80,8 @@ def test_the_coarse_level_is_the_galerkin_product(backend, kernel, mask_bytes, d
 def test_integer_tensor_cores_sum_exactly(cuda):
     """Neither the large constant nor the spike in the last row may cost a bit."""
     backend = select_backend(cuda)
+    if backend.capability < 80:
+        pytest.skip("this card takes the plain product")
     graph, weights = tile_graph(backend, clouds.cube(613, 1), 0.2)
     x = np.random.default_rng(0).integers(-9, 10, (613, 8)) + np.resize([2**23, 0], 8)
     x[-1, 1::2] = 40_000
