@@ -45,11 +45,11 @@ def main(
     deadline = time.monotonic() + 60 * (minutes or (9 if on_gpu else float("inf")))
     out.mkdir(parents=True, exist_ok=True)
     machine, records = report.describe_machine(device), []
-    machine["compile_seconds"] = time_compilation(replace(chosen[0], n=20_000), device).get(
+    machine["compile_seconds"] = time_compilation(replace(cases.headline(on_gpu), n=20_000), device).get(
         "seconds", float("nan")
     )
     typer.echo(
-        f"Compiling the first case's kernels, once a machine: {machine['compile_seconds']:.1f} s", err=True
+        f"Compiling the sphere's kernels, once a machine: {machine['compile_seconds']:.1f} s", err=True
     )
 
     def add(case: cases.Case, record: dict[str, Any]) -> None:
