@@ -40,7 +40,6 @@ class TileGraph(Graph):
         self._scale, self._is_scaled = density_scale(backend, self._plain_degrees, alpha), bool(alpha)
         self._reach = self._row_sums(self._scale) if alpha else self._plain_degrees
         self.diagonal = xp.maximum(self._reach - self._scale, 0) * self._scale * (counts > 1)
-        self._pieces, self._aggregates = self._split()
 
     @cached_property
     def jacobi_diagonal(self) -> Array:
@@ -64,7 +63,8 @@ class TileGraph(Graph):
         return self.backend.apply_tiles(operator, x, out)
 
     def component_roots(self) -> Array:
-        return self._coarsening.graph.component_roots()[self._aggregates]
+        aggregates = self._coarsening.prolongation.indices
+        return self._coarsening.graph.component_roots()[aggregates]
 
     def as_csr(self) -> CsrGraph:
         backend, radii = self.backend, self._radii
@@ -78,7 +78,7 @@ class TileGraph(Graph):
     @cached_property
     def _coarsening(self) -> Coarsening:
         backend, xp = self.backend, self.backend.xp
-        pieces = self._pieces
+        pieces, aggregates = self._split()
         n_pieces, count = len(pieces.tile), int(pieces.aggregate[-1]) + 1
         arguments = (self._tiles, self._pairs, self._weighting, pieces)
         lengths = xp.zeros(n_pieces + 1, np.int64)
@@ -90,10 +90,10 @@ class TileGraph(Graph):
         rows = pieces.aggregate[csr.rows_of(backend, entries)]
         kept = xp.flatnonzero((entries.data > 0) & (entries.indices != rows))
         weights = csr.from_entries(
-            backend, rows[kept], entries.indices[kept], entries.data[kept], (count, count), True
+            backend, rows[kept], entries.indices[kept], entries.data[kept], (count, count), repeats=True
         )
 
-        prolongation, restriction = aggregate_transfers(backend, self._aggregates, count)
+        prolongation, restriction = aggregate_transfers(backend, aggregates, count)
         if self._is_scaled:  # a mean for each aggregate is close enough for a preconditioner
             totals = csr.row_sums(backend, restriction.indptr, self._scale[restriction.indices])
             weights = rescale(backend, weights, totals / xp.diff(restriction.indptr))

@@ -18,7 +18,6 @@ from .shape import LAPLACIANS, Shape
 from .trials import run_trials
 
 QUANTITIES = ("eigenvalue", "eigenspace")
-PROVEN_SLOPE = 1.0
 
 
 @dataclass(frozen=True, eq=False)

@@ -62,10 +62,8 @@ class Cycle:
         self._level, self._backend, self._dtype = level, level.backend, dtype
         if not level.is_coarsest:
             self._prolongation = csr.in_precision(level.coarsening.prolongation, dtype)
-            restriction, factor = (
-                level.coarsening.restriction,
-                1 if level.coarsening.is_smooth else _OVERCORRECTION,
-            )
+            restriction = level.coarsening.restriction
+            factor = 1 if level.coarsening.is_smooth else _OVERCORRECTION
             self._restriction = csr.in_precision(restriction._replace(data=restriction.data * factor), dtype)
             self._coarser = Cycle(level.coarser, width, dtype)
             self._coarse_blocks = [
