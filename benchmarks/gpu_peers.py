@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from lapeig_gpu import laplacian_eigenmaps
+from lapeig_gpu.backends import csr
+from lapeig_gpu.backends.blocks import block_width
 from lapeig_gpu.fitted import FittedPoints
-from lapeig_gpu.graph import csr
-from lapeig_gpu.solver.blocks import block_width
 
 from .trial import ACCURACY, Trial
 

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 import lapeig_gpu
-from lapeig_gpu.solver.eigenpairs import vector_bytes
+from lapeig_gpu.eigen.eigenpairs import vector_bytes
 
 from .trial import Trial, peak_host_bytes
 

@@ -29,7 +29,7 @@ typedef unsigned long long u64;
 #define INLINE __device__ __forceinline__
 #define ALL_LANES 0xffffffffu
 
-// The records of lapeig_gpu/backends/layouts.py. Every field takes eight bytes.
+// The records of lapeig_gpu/backends/records.py. Every field takes eight bytes.
 struct Csr { i64* indptr; int* indices; Value* data; i64 n_rows; i64 n_columns; };
 struct Tiles {
   const Real* coordinates; const Real* lows; const Real* highs;

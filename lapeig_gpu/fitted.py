@@ -9,20 +9,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .backends import Backend
-from .backends.layouts import Array, Csr
-from .geometry import inverse_of
-from .graph import csr
-from .graph.assembly import weighted_edges
-from .graph.graphs import rescale
-from .graph.indexing import SEARCHES, is_small
-from .graph.ordering import kd_order
+from .backends import Backend, csr
+from .backends.blocks import padded_block
+from .backends.records import Array, Csr
+from .graph.building import weighted_edges
+from .graph.from_points import inverse_of
 from .graph.precomputed import read_affinities
-from .graph.radii import RadiusRule, local_radii
-from .graph.search import Search
+from .graph.weight_function import WeightFunction
 from .inputs import read_points
-from .profile import Profile
-from .solver.blocks import padded_block
+from .laplacian.operator import rescale
+from .neighbors.choosing import SEARCHES, is_small
+from .neighbors.kd_order import kd_order
+from .neighbors.search import Search
+from .radius.local import RadiusRule, local_radii
 
 _USUAL_DEGREE = 40
 
@@ -120,8 +119,8 @@ class FittedPoints(FittedGraph):
         return self.points.shape[1]
 
     @property
-    def _profile(self) -> Profile:
-        return Profile(self.kernel_kind, self.kernel_table, self.kernel_support)
+    def _weight_function(self) -> WeightFunction:
+        return WeightFunction(self.kernel_kind, self.kernel_table, self.kernel_support)
 
     def _open(self, backend: Backend, n_queries: int) -> Search:
         is_plain = self.search != "tiles" and is_small(len(self.points), _USUAL_DEGREE * n_queries)
@@ -130,7 +129,7 @@ class FittedPoints(FittedGraph):
     def ordered_affinities(self, backend: Backend) -> Csr:
         """K in k-d order."""
         search = self._open(backend, len(self.points))
-        return self._scaled(backend, weighted_edges(search, self.radii, self._profile))
+        return self._scaled(backend, weighted_edges(search, self.radii, self._weight_function))
 
     def affinities(self, backend: Backend) -> Any:
         weights = self.ordered_affinities(backend)
@@ -153,9 +152,11 @@ class FittedPoints(FittedGraph):
         links = search.link(queries, radii, self.radii, found if among is search else None)
 
         block = _with_ones(backend, values[self.order], None if interpolating else self.scale)
-        sums = links.sums((self._profile.tail() if interpolating else self._profile).on(backend), block)
+        sums = links.sums(
+            (self._weight_function.tail() if interpolating else self._weight_function).on(backend), block
+        )
         if interpolating and not (sums[:, 0] > 0).all():  # ψ is 0 for neighbours on the very edge
-            sums = xp.where(sums[:, :1] > 0, sums, links.sums(self._profile.on(backend), block))
+            sums = xp.where(sums[:, :1] > 0, sums, links.sums(self._weight_function.on(backend), block))
         coincident, back = links.coincident(), inverse_of(backend, order)
         sums, coincident = sums[back], xp.where(coincident < 0, -1, self.order[coincident])[back]
         return Averages(_means(backend, sums, values.shape[1]), sums[:, 0] * self.weight_unit, coincident)

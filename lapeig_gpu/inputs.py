@@ -7,8 +7,8 @@ import numpy as np
 import scipy.sparse
 
 from .backends import Backend, NumpyBackend, cuda_index_of, select_backend
-from .backends.layouts import Array
-from .graph.locations import row_dots
+from .backends.records import Array
+from .neighbors.duplicates import row_dots
 
 MAX_POINTS = 2**31 - 1
 _SAFE_MAGNITUDES = 2.0**-20, 2.0**40  # whose squared differences stay well within float32

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .backends import DEVICE_PATTERN
-from .profile import KERNEL_NAMES
+from .graph.weight_function import KERNEL_NAMES
 from .progress import Listener
 
 _SEEDS = 1 << 22

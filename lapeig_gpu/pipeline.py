@@ -8,21 +8,21 @@ from typing import Any
 import numpy as np
 
 from .backends import Backend, cuda_index_of, select_backend
-from .backends.layouts import Array
-from .embedding import Solution, solve, with_signs
+from .backends.records import Array
+from .eigen.eigenpairs import vector_bytes
+from .eigen.embedding import Solution, solve, with_signs
 from .errors import ConvergenceError, DisconnectedGraphWarning
 from .fitted import FittedMatrix, FittedPoints
-from .geometry import build_geometry, inverse_of
-from .graph.graphs import Affinity, csr_affinity
-from .graph.indexing import is_small
-from .graph.locations import projection
+from .graph.from_points import build_geometry, inverse_of
 from .graph.precomputed import symmetric_affinities
+from .graph.weight_function import WeightFunction
 from .inputs import check_shape, home_of, move, precision_of, read_points, to_numeric
+from .laplacian.operator import Affinity, csr_affinity
+from .neighbors.choosing import is_small
+from .neighbors.duplicates import projection
 from .options import Options
-from .profile import Profile
 from .progress import Listener, Reporter
 from .result import Eigenmap
-from .solver.eigenpairs import vector_bytes
 
 
 def laplacian_eigenmaps(
@@ -82,17 +82,17 @@ class _Job:
         return None if array is None else move(array, self._backend, self._home)
 
     def fit_points(self, data: Any) -> Eigenmap:
-        options, profile = self._options, Profile.of(self._options.kernel)
+        options, weight_function = self._options, WeightFunction.of(self._options.kernel)
         points, magnitude = read_points(self._backend, move(data, self._home, self._backend), options.metric)
         geometry = build_geometry(
-            self._backend, points, magnitude, options, profile, self._seed, self._reporter
+            self._backend, points, magnitude, options, weight_function, self._seed, self._reporter
         )
         del points
         (search, order), affinity = geometry.indexed, geometry.affinity
         positions = inverse_of(search.backend, order)
         shared = self._solve(
             affinity,
-            profile.peak,
+            weight_function.peak,
             positions,
             lambda: projection(search.backend, search.points),
             search.points.dtype,
@@ -100,12 +100,14 @@ class _Job:
         widened, narrowed, has_one_radius = geometry.count_moved_radii()
         manifold_eigenvalues = None
         if has_one_radius:
-            factor = profile.manifold_factor(options.normalized, len(order), geometry.dim, geometry.radius)
+            factor = weight_function.manifold_factor(
+                options.normalized, len(order), geometry.dim, geometry.radius
+            )
             manifold_eigenvalues = shared["eigenvalues"] * factor if 0 < factor < math.inf else None
         fitted = FittedPoints(
             normalized=options.normalized,
             scale=self._bring_home(affinity.scale) if options.alpha else None,
-            weight_unit=profile.peak ** (1 - 2 * options.alpha),
+            weight_unit=weight_function.peak ** (1 - 2 * options.alpha),
             points=self._bring_home(search.points),
             order=self._bring_home(order),
             radii=self._bring_home(geometry.radii),
@@ -114,9 +116,9 @@ class _Job:
             length_unit=geometry.unit,
             metric=options.metric,
             search=search.name,
-            kernel_kind=profile.kind,
-            kernel_table=profile.table,
-            kernel_support=profile.support,
+            kernel_kind=weight_function.kind,
+            kernel_table=weight_function.table,
+            kernel_support=weight_function.support,
         )
         return Eigenmap(
             **shared,

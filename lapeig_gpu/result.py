@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .backends import Backend, NumpyBackend, cuda_index_of, select_backend
-from .backends.layouts import Array
+from .backends.records import Array
 from .fitted import Averages, FittedGraph, FittedPoints
 from .inputs import check_shape, home_of, move, to_numeric
 from .options import check_device

@@ -8,7 +8,7 @@ import pytest
 
 from lapeig_gpu import DeviceError
 from lapeig_gpu.backends.cuda.device import describe_devices
-from lapeig_gpu.graph import indexing
+from lapeig_gpu.neighbors import choosing
 
 from .emulation.install import emulated_cuda
 
@@ -22,7 +22,7 @@ CUDA_CASES = ["emulated", pytest.param("card", marks=pytest.mark.gpu)]
 def _open(request):
     """The `device` option for a case."""
     if request.param == "numba":
-        request.getfixturevalue("monkeypatch").setattr(indexing, "SMALL_POINTS", 0)
+        request.getfixturevalue("monkeypatch").setattr(choosing, "SMALL_POINTS", 0)
     elif request.param == "emulated":
         request.getfixturevalue("emulation")
     elif request.param == "card":

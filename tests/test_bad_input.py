@@ -9,8 +9,8 @@ import pytest
 import scipy.sparse
 
 from lapeig_gpu import DeviceError, GraphTooLargeError, laplacian_eigenmaps
-from lapeig_gpu.backends.cpu import plain
 from lapeig_gpu.backends.cuda import device as cuda_device
+from lapeig_gpu.backends.numpy import backend as plain
 
 from . import clouds
 

@@ -10,7 +10,7 @@ import pytest
 import scipy.sparse
 
 from lapeig_gpu import ConvergenceError, GraphTooLargeError, LaplacianEigenmaps, laplacian_eigenmaps
-from lapeig_gpu.backends import layouts, select_backend
+from lapeig_gpu.backends import records, select_backend
 from lapeig_gpu.backends.cuda.sources import KERNEL_FOLDER, declarations, source_of
 
 from . import clouds, oracle
@@ -58,9 +58,9 @@ def test_no_floating_point_atomics_and_no_fused_distances(file):
 
 
 def test_records_match_their_declarations():
-    records = {each.type: each.fields for kernel in declarations().values() for each in kernel.parameters}
+    declared = {each.type: each.fields for kernel in declarations().values() for each in kernel.parameters}
     for name in ("Csr", "Tiles", "TilePairs", "Weighting", "Pieces"):
-        assert tuple(field.name for field in records[name]) == getattr(layouts, name)._fields
+        assert tuple(field.name for field in declared[name]) == getattr(records, name)._fields
 
 
 def test_a_launch_checks_types_and_layout(cuda):

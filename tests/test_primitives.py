@@ -4,14 +4,12 @@ import numpy as np
 import pytest
 import scipy.sparse
 
-from lapeig_gpu.backends import select_backend
-from lapeig_gpu.graph import csr
-from lapeig_gpu.graph.graphs import CsrGraph
-from lapeig_gpu.graph.indexing import build_index
-from lapeig_gpu.graph.tile_graph import TileGraph
-from lapeig_gpu.profile import Profile
-from lapeig_gpu.solver import blocks
-from lapeig_gpu.solver.multilevel import Level
+from lapeig_gpu.backends import blocks, csr, select_backend
+from lapeig_gpu.graph.weight_function import WeightFunction
+from lapeig_gpu.laplacian.operator import CsrLaplacian
+from lapeig_gpu.laplacian.tiles import TileLaplacian
+from lapeig_gpu.multigrid.hierarchy import Level
+from lapeig_gpu.neighbors.choosing import build_index
 
 from . import clouds, oracle
 
@@ -32,7 +30,9 @@ def tile_graph(backend, points, radius, kernel="indicator", alpha=0, mask_bytes=
     search, order = build_index(backend, backend.xp.asarray(points), "tiles")
     radii = backend.xp.full(len(points), radius**2, points.dtype)
     weights = oracle.affinity(points[backend.to_host(order)], radius, kernel)
-    return TileGraph(search, radii, Profile.of(kernel), alpha, mask_bytes), oracle.corrected(weights, alpha)
+    return TileLaplacian(search, radii, WeightFunction.of(kernel), alpha, mask_bytes), oracle.corrected(
+        weights, alpha
+    )
 
 
 def assert_close(backend, actual, expected, rounding):
@@ -111,7 +111,7 @@ def test_smoothed_aggregation_is_galerkin_and_follows_heavy_edges(backend, slice
     weights = scipy.sparse.kronsum(steps / 8, 1e-4 * steps).tocsr()
     matrix = csr.from_library(weights)
     matrix = matrix._make([*map(backend.xp.asarray, matrix[:3]), *matrix[3:]])
-    level = Level(CsrGraph(backend, matrix), backend.xp.ones(900))
+    level = Level(CsrLaplacian(backend, matrix), backend.xp.ones(900))
     members, prolongation = (dense(backend, each) for each in level.coarsening[:2])
     assert all(len(set(np.flatnonzero(row) // 30)) == 1 for row in members) and 150 < len(members) < 330
     np.testing.assert_allclose(prolongation.sum(axis=1), 1)

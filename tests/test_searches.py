@@ -4,15 +4,14 @@ import numpy as np
 import pytest
 
 from lapeig_gpu import laplacian_eigenmaps
-from lapeig_gpu.backends import select_backend
-from lapeig_gpu.backends.cpu import NumpyBackend
+from lapeig_gpu.backends import csr, select_backend
 from lapeig_gpu.backends.cuda.backend import CudaBackend
-from lapeig_gpu.graph import csr
-from lapeig_gpu.graph.indexing import build_index
-from lapeig_gpu.graph.locations import find_locations
-from lapeig_gpu.graph.radii import RadiusRule, local_radii
-from lapeig_gpu.graph.tile_search import TileSearch, pair_tiles
-from lapeig_gpu.profile import Profile
+from lapeig_gpu.backends.numpy.backend import NumpyBackend
+from lapeig_gpu.graph.weight_function import WeightFunction
+from lapeig_gpu.neighbors.choosing import build_index
+from lapeig_gpu.neighbors.duplicates import find_locations
+from lapeig_gpu.neighbors.tiles import TileSearch, pair_tiles
+from lapeig_gpu.radius.local import RadiusRule, local_radii
 
 from . import clouds, oracle
 
@@ -82,7 +81,7 @@ def test_batches_split_when_their_candidates_overflow(backend, search, monkeypat
     for kind in (NumpyBackend, CudaBackend):
         monkeypatch.setattr(kind, "batch_entries", 900)
         monkeypatch.setattr(kind, "filter_rows", 64)
-    monkeypatch.setattr("lapeig_gpu.graph.filter_search._COLUMN_ENTRIES", 2048)
+    monkeypatch.setattr("lapeig_gpu.neighbors.filtered._COLUMN_ENTRIES", 2048)
     search, ordered = index_of(backend, clouds.cube(3300, 2, dtype=np.float32) * np.float32([8, 1]), search)
     radii = np.full(100, 0.02, np.float32)
     radii[[3, 70]] = 100
@@ -125,7 +124,7 @@ def test_boxes_are_tight(backend):
     search, ordered = index_of(backend, clouds.cube(2048, 2), "tiles")
     backend, radii = search.backend, np.where(np.arange(2048) < 1024, 0.3, 0.01)
     tiles = search.row_tiles(search.points, backend.xp.asarray(radii))
-    pairs, _ = pair_tiles(backend, tiles, tiles, Profile.of("indicator").on(backend), find_full=True)
+    pairs, _ = pair_tiles(backend, tiles, tiles, WeightFunction.of("indicator").on(backend), find_full=True)
     lows, highs = ordered.reshape(64, 32, 2).min(axis=1), ordered.reshape(64, 32, 2).max(axis=1)
     reach, spans = np.maximum(radii[::32], radii[::32, None]), highs - lows[:, None]
     spans = np.stack([spans, spans.transpose(1, 0, 2)])

@@ -5,7 +5,7 @@ from typing import Any
 
 from ..errors import DeviceError
 from .base import Backend
-from .cpu import NumpyBackend
+from .numpy.backend import NumpyBackend
 
 __all__ = ["DEVICE_PATTERN", "Backend", "NumpyBackend", "cuda_index_of", "select_backend"]
 

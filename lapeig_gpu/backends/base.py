@@ -9,7 +9,7 @@ import numpy as np
 
 from ..errors import GraphTooLargeError
 from .host_threads import serial_blas
-from .layouts import TILE, Array, Csr, TileOperator, blocks_of, panel_of
+from .records import TILE, Array, Csr, TileOperator, blocks_of, panel_of
 
 _UNCHECKED_BYTES = 1 << 26  # asking for the free memory costs more than such an allocation risks
 

@@ -43,7 +43,7 @@ def print_summary(facts: Mapping[str, str]) -> None:
 
 
 def _compile_notice() -> Any:
-    from ..backends.cpu.compiler import on_first_compile
+    from ..backends.numba.compiler import on_first_compile
 
     return on_first_compile(
         lambda: say("Compiling the CPU kernels. This can take 20 s, and later runs reuse them.")

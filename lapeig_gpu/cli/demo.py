@@ -25,8 +25,8 @@ def demo(
     """Recover a sphere's spectrum from random points, and draw it."""
     check_output(plot, PLOT_SUFFIXES)
     from ..backends import select_backend
-    from ..graph.indexing import SMALL_POINTS
     from ..manifolds import SHAPES
+    from ..neighbors.choosing import SMALL_POINTS
     from ..options import check_device
     from ..pipeline import laplacian_eigenmaps
 

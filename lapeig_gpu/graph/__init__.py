@@ -1,1 +1,1 @@
-"""From points to a weighted graph, as tiles or CSR, written once for every device."""
+"""From neighbours or a given matrix to the weights K."""

@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import Backend
-from ..backends.layouts import Csr
-from . import csr
+from ..backends import Backend, csr
+from ..backends.records import Csr
 
 _ASYMMETRY = 1e-5  # relative; a kernel matrix from a float32 matrix product has about 1e-6
 

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import scipy.linalg
 
-from ..backends.layouts import Array
+from ..backends.records import Array
 from ..pipeline import laplacian_eigenmaps
 from ..progress import Listener
-from ..radius import paper_radius
+from ..radius.automatic import paper_radius
 from ..result import to_host
 from .catalogue import find_shape
 from .shape import LAPLACIANS, Shape

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..graph.weight_function import WeightFunction
 from ..pipeline import laplacian_eigenmaps
-from ..profile import Profile
 from .curves import Square
 
 _REACH = 50  # grid points on each side within a ball
@@ -51,7 +51,7 @@ def _measure(rough_radius: float, phase: float, k: int, device: str) -> tuple[fl
         square.place(np, shares), k, radius=radius, intrinsic_dim=1, laplacian="unnormalized", device=device
     )
     assert fit.manifold_eigenvalues is not None
-    wave, sigma = np.sin(math.tau * shares - phase), math.exp(Profile.of("indicator").log_sigma(1))
+    wave, sigma = np.sin(math.tau * shares - phase), math.exp(WeightFunction.of("indicator").log_sigma(1))
     applied = (fit.degrees * wave - fit.affinity_matrix() @ wave) / (per_side * radius**3)
     gaps = abs(applied - sigma / 2 * square.eigenvalues(1)[0] * wave)
     value_error = abs(fit.manifold_eigenvalues / square.eigenvalues(k, "unnormalized") - 1).max()

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..backends import select_backend
-from ..backends.layouts import Array
+from ..backends.records import Array
 from ..inputs import home_of
 from ..options import check_device
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backends.layouts import Array
+from ..backends.records import Array
 from .shape import Shape
 
 

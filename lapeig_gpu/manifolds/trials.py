@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backends.layouts import Array
+from ..backends.records import Array
 from ..progress import Listener, Reporter
 from .shape import Shape
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import scipy.linalg
 
-from ..backends.layouts import Array
+from ..backends.records import Array
 from .curves import Circle, wave_numbers, waves
 
 _CONTRAST = 0.5

@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 
 from ..backends import Backend
-from ..backends.layouts import Array
-from ..geometry import inverse_of
-from ..graph.indexing import build_index, choose_index
-from ..graph.locations import find_locations
-from ..graph.ordering import spaced_rows
-from ..graph.radii import RadiusRule, bounded_neighbours, local_radii
+from ..backends.records import Array
+from ..graph.from_points import inverse_of
+from ..graph.weight_function import WeightFunction
 from ..inputs import read_points, working_unit
+from ..neighbors.choosing import build_index, choose_index
+from ..neighbors.duplicates import find_locations
+from ..neighbors.kd_order import spaced_rows
 from ..options import Options
-from ..profile import Profile
-from ..radius import OFF_TIES, Growth, paper_radius
+from ..radius.automatic import OFF_TIES, Growth, paper_radius
+from ..radius.local import RadiusRule, bounded_neighbours, local_radii
 
 _LEAST_POINTS, _POINTS_PER_VALUE = 50, 5
 _THIN_SHARE = 1 / 8  # of the median count; a right-angled corner still has 1/4
@@ -136,7 +136,7 @@ class Cloud:
         return float(cells.sum() / (cells * cells).sum())
 
     def volume(self) -> float:
-        log_ball = Profile.of("indicator").log_sigma_tilde(self.dim) + self.dim * math.log(self.radius)
+        log_ball = WeightFunction.of("indicator").log_sigma_tilde(self.dim) + self.dim * math.log(self.radius)
         with np.errstate(over="ignore"):
             return float(self.cells().sum()) * float(np.exp(log_ball))
 

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from ..backends import cuda_index_of, select_backend
-from ..backends.layouts import Array
+from ..backends.records import Array
 from ..errors import DisconnectedGraphWarning
+from ..graph.weight_function import WeightFunction
 from ..inputs import check_shape, home_of, move, to_numeric
 from ..options import Options
 from ..pipeline import laplacian_eigenmaps
-from ..profile import Profile
 from ..progress import Listener
 from ..result import Eigenmap
 from .cloud import Cloud
@@ -90,7 +90,7 @@ def laplace_beltrami(
         vectors, outliers = rows if cloud is whole else whole.for_input_rows(*rows)
         spectrum = Spectrum(
             eigenvalues=values,
-            errors=estimate_errors(cloud, Profile.of(kernel), values, halves),
+            errors=estimate_errors(cloud, WeightFunction.of(kernel), values, halves),
             eigenvectors=move(vectors, backend, home),
             intrinsic_dim=cloud.dim,
             volume=cloud.volume(),

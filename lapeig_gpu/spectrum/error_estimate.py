@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..profile import Profile
+from ..graph.weight_function import WeightFunction
 from .cloud import Cloud
 
 _SHORTFALL = 2.5  # a ball of q random points lowers each eigenvalue by about 2.5 / q, in any dimension
@@ -20,12 +20,20 @@ class Halves(NamedTuple):
     growth: float  # the neighbours that a point has at this radius, over those at the cloud's
 
 
-def estimate_errors(cloud: Cloud, profile: Profile, values: np.ndarray, halves: Halves) -> np.ndarray:
+def estimate_errors(
+    cloud: Cloud, weight_function: WeightFunction, values: np.ndarray, halves: Halves
+) -> np.ndarray:
     """Two biases of known size, plus the shape's own bias and the noise, which the halves measure."""
     dim, stretch, wide_values = cloud.dim, halves.stretch, halves.values.mean(axis=0)
     # These are shares of an eigenvalue. Even in flat space a ball blurs a wave, by O(λ ε²).
-    shortfall = _SHORTFALL * _kernel_waste(profile, dim) / cloud.typical_count()
-    blur = values * cloud.radius**2 * profile.moment(dim + 3) / profile.moment(dim + 1) / (4 * (dim + 2))
+    shortfall = _SHORTFALL * _kernel_waste(weight_function, dim) / cloud.typical_count()
+    blur = (
+        values
+        * cloud.radius**2
+        * weight_function.moment(dim + 3)
+        / weight_function.moment(dim + 1)
+        / (4 * (dim + 2))
+    )
     corrected = values * (1 + shortfall) * (1 + blur)
     wide_blur = stretch**2 * blur * (1 + shortfall + blur)
     wide_corrected = wide_values * (1 + 2 * shortfall / stretch**dim) * (1 + wide_blur)
@@ -42,10 +50,10 @@ def estimate_errors(cloud: Cloud, profile: Profile, values: np.ndarray, halves: 
     return corrected - values + edge_bias + _MARGIN * (shape_bias + (scatter + splitting) * values)
 
 
-def _kernel_waste(profile: Profile, dim: int) -> float:
+def _kernel_waste(weight_function: WeightFunction, dim: int) -> float:
     """How many points weighted by the kernel are worth one unweighted point, in variance."""
-    if profile.table is None:  # the built-in kernels are flat enough to share one shortfall
+    if weight_function.table is None:  # the built-in kernels are flat enough to share one shortfall
         return 1.0
-    shells = np.linspace(0, 1, len(profile.table)) ** (dim - 1)
-    mean, mean_square = (np.average(profile.table**power, weights=shells) for power in (1, 2))
-    return float(mean_square / mean**2) / profile.support**dim
+    shells = np.linspace(0, 1, len(weight_function.table)) ** (dim - 1)
+    mean, mean_square = (np.average(weight_function.table**power, weights=shells) for power in (1, 2))
+    return float(mean_square / mean**2) / weight_function.support**dim

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..base import Backend
-from ..layouts import INDICATOR, Array, Constant, Csr, TileOperator, TilePairs, blocks_of, panel_of
+from ..records import INDICATOR, Array, Constant, Csr, TileOperator, TilePairs, blocks_of, panel_of
 from .sources import BLOCK_THREADS, Binding, Declaration, declarations
 
 _DIGIT_TILES = 1 << 18  # cut pairs of one tile that 32-bit sums of bytes can take

@@ -11,7 +11,7 @@ import numpy as np
 
 from ...errors import DeviceError, GraphTooLargeError
 from ..faiss_library import load_faiss
-from ..layouts import Array
+from ..records import Array
 from .backend import CudaBackend
 from .sources import BLOCK_THREADS, Binding, Declaration, source_of
 

@@ -1,0 +1,1 @@
+"""The CPU with Numba twins of the hot kernels, for large inputs."""

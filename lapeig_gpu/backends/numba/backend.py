@@ -1,0 +1,28 @@
+"""The CPU backend for large inputs: Numba kernels where there is one, NumPy for the rest."""
+
+from typing import Any
+
+import numpy as np
+
+from ..numpy.backend import NumpyBackend
+from ..records import Constant
+from . import (
+    block_kernels,  # noqa: F401
+    csr_kernels,  # noqa: F401
+    tile_coarsening,  # noqa: F401
+    tile_product,  # noqa: F401
+    tile_search,  # noqa: F401
+)
+from .compiler import KERNELS
+
+
+class NumbaBackend(NumpyBackend):
+    block_dtype = np.float32
+    gram_slab = 4096
+
+    def launch(self, name: str, count: int, *arguments: Any) -> None:
+        if name not in KERNELS:
+            return super().launch(name, count, *arguments)
+        function, grain = KERNELS[name]
+        typed = [(0,) * value if isinstance(value, Constant) else value for value in arguments]
+        self.workers.run(lambda start, stop: function(start, stop, *typed), count, grain)

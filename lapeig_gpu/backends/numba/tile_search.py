@@ -1,0 +1,127 @@
+"""Numba twins of `kernels/tile_search.cu`, and of the boxes that they walk."""
+
+from numpy import ndarray
+
+from ..records import TABLE, Csr, TilePairs, Tiles, Weighting
+from .compiler import inline, kernel
+from .lanes import bits_at_most, count_bits, load, lowest_bit, on_stack, store
+from .tile_edges import ROW, measure_mask, measure_row, tile_size, valid_bits, weigh_row
+
+
+@kernel(grain=4096)
+def merge_boxes(
+    start: int,
+    stop: int,
+    lows: ndarray,
+    highs: ndarray,
+    children: int,
+    dim: int,
+    merged_lows: ndarray,
+    merged_highs: ndarray,
+) -> None:
+    for node in range(start, stop):
+        low, high = merged_lows[node], merged_highs[node]
+        for axis in range(dim):
+            low[axis], high[axis] = lows[32 * node, axis], highs[32 * node, axis]
+        for child in range(32 * node, min(32 * node + 32, children)):
+            for axis in range(dim):
+                low[axis], high[axis] = min(low[axis], lows[child, axis]), max(high[axis], highs[child, axis])
+
+
+@inline
+def _boxes_touch(rows: Tiles, tile: int, columns: Tiles, node: int) -> bool:
+    nearest = zero = rows.lows.dtype.type(0)
+    for axis in range(rows.dim):
+        before = rows.lows[tile, axis] - columns.highs[node, axis]
+        gap = max(zero, max(before, columns.lows[node, axis] - rows.highs[tile, axis]))
+        nearest += gap * gap
+    return nearest <= max(rows.greatest_radii[tile, 0], columns.greatest_radii[node, 0])
+
+
+@inline
+def _boxes_joined(rows: Tiles, tile: int, columns: Tiles, node: int) -> bool:
+    farthest = rows.lows.dtype.type(0)
+    for axis in range(rows.dim):
+        ahead = rows.highs[tile, axis] - columns.lows[node, axis]
+        span = max(ahead, columns.highs[node, axis] - rows.lows[tile, axis])
+        farthest += span * span
+    return farthest <= max(rows.least_radii[tile, 0], columns.least_radii[node, 0])
+
+
+@kernel(grain=128)
+def list_tiles(
+    start: int, stop: int, rows: Tiles, columns: Tiles, find_full: int, counting: int, pairs: TilePairs
+) -> None:
+    leaves = (columns.n + 31) // 32
+    branches = (leaves + 31) // 32
+    for tile in range(start, stop):
+        cut_at, full_at = (0, 0) if counting else (pairs.cut_start[tile], pairs.full_start[tile])
+        for root in range((branches + 31) // 32):
+            if not _boxes_touch(rows, tile, columns, leaves + branches + root):
+                continue
+            for branch in range(32 * root, min(32 * root + 32, branches)):
+                if not _boxes_touch(rows, tile, columns, leaves + branch):
+                    continue
+                for leaf in range(32 * branch, min(32 * branch + 32, leaves)):
+                    if not _boxes_touch(rows, tile, columns, leaf):
+                        continue
+                    if find_full and leaf < columns.n // 32 and _boxes_joined(rows, tile, columns, leaf):
+                        if not counting:
+                            pairs.full[full_at] = leaf
+                        full_at += 1
+                    else:
+                        if not counting:
+                            pairs.cut[cut_at] = leaf
+                        cut_at += 1
+        if counting:
+            pairs.cut_start[tile + 1], pairs.full_start[tile + 1] = cut_at, full_at
+
+
+@kernel(grain=16)
+def mask_tiles(
+    start: int,
+    stop: int,
+    rows: Tiles,
+    columns: Tiles,
+    weighting: Weighting,
+    pairs: TilePairs,
+    counts: ndarray,
+) -> None:
+    weights = on_stack(weighting.table, 32)
+    for tile in range(start, stop):
+        kept, size = pairs.cut_start[tile], tile_size(rows, tile)
+        for i in range(size):
+            counts[32 * tile + i] = 32 * (pairs.full_start[tile + 1] - pairs.full_start[tile])
+        for pair in range(pairs.cut_start[tile], pairs.cut_start[tile + 1]):
+            column_tile, seen = pairs.cut[pair], 0
+            for i in range(size):
+                mask = measure_mask(rows, tile, i, columns, column_tile)
+                if weighting.kind == TABLE and mask:
+                    distances, radii = measure_row(rows, tile, i, columns, column_tile)
+                    weigh_row(weighting, distances, radii, weights)
+                    mask &= ~bits_at_most(load(weights, 0, ROW), 0)
+                if pairs.stored:
+                    pairs.masks[32 * kept + i] = mask
+                counts[32 * tile + i] += count_bits(mask)
+                seen |= mask
+            if seen:
+                pairs.cut[kept] = column_tile
+                kept += 1
+        pairs.cut_stop[tile] = kept
+
+
+@kernel(grain=16)
+def fill_tile_rows(start: int, stop: int, rows: Tiles, columns: Tiles, pairs: TilePairs, edges: Csr) -> None:
+    measured = on_stack(edges.data, 32)
+    for tile in range(start, stop):
+        for i in range(tile_size(rows, tile)):
+            at = edges.indptr[32 * tile + i]
+            for pair in range(pairs.cut_start[tile], pairs.cut_stop[tile]):
+                distances, radii = measure_row(rows, tile, i, columns, pairs.cut[pair])
+                store(measured, 0, distances)
+                mask = bits_at_most(distances, radii) & valid_bits(columns, pairs.cut[pair])
+                while mask:
+                    j = lowest_bit(mask)
+                    edges.indices[at], edges.data[at] = 32 * pairs.cut[pair] + j, measured[j]
+                    mask &= mask - 1
+                    at += 1

@@ -1,0 +1,1 @@
+"""The CPU with NumPy and SciPy alone, which needs no compiler."""

@@ -1,0 +1,1 @@
+"""The lowest eigenpairs of L u = λ B u for a diagonal mass B."""

@@ -1,0 +1,1 @@
+"""L = D - K as an operator, and its null space."""

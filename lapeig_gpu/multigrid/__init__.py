@@ -1,0 +1,1 @@
+"""Ever coarser Laplacians, and the cycle over them that approximates (L + shift B)⁻¹."""

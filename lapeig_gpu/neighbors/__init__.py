@@ -1,0 +1,1 @@
+"""Exact neighbour searches over points in k-d order, written once for every device."""

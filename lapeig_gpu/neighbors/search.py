@@ -1,0 +1,85 @@
+"""What every neighbour search offers. Distances and radii are squared, and every result is exact."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol, Self
+
+import numpy as np
+
+from ..backends import Backend, csr
+from ..backends.records import Array, Csr, Weighting
+
+THINNING = 16  # a power of two, so that a thinned k-d order is one too
+
+
+class Links(Protocol):
+    """The edges from some queries to the points."""
+
+    def sums(self, weighting: Weighting, values: Array) -> Array:
+        """K @ values, for a float64 block."""
+
+    def coincident(self) -> Array:
+        """For each query, a point at the same place, or -1."""
+
+
+class Search(ABC):
+    """Over points in k-d order. Queries are fastest in such an order too."""
+
+    name: str
+    leaf: int  # the run length to which the order must be refined
+
+    def __init__(self, backend: Backend, points: Array) -> None:
+        self.backend, self.points = backend, points
+        self.report: Callable[[float], None] = lambda done: None  # how far a long search has come
+
+    @cached_property
+    def thinned(self) -> Self:
+        return type(self)(self.backend, self.backend.xp.ascontiguousarray(self.points[::THINNING]))
+
+    @abstractmethod
+    def within(self, queries: Array, radii: Array) -> Csr:
+        """The points within each query's radius, and their distances."""
+
+    @abstractmethod
+    def counts(self, queries: Array, radii: Array) -> Array:
+        """The lengths of the rows of `within`, which need not fit in memory."""
+
+    @abstractmethod
+    def joined(self, queries: Array, radii: Array, point_radii: Array, found: Csr | None = None) -> Csr:
+        """The pairs within the greater of their two radii. `found` is `within(queries, radii)`, if known."""
+
+    def link(self, queries: Array, radii: Array, point_radii: Array, found: Csr | None = None) -> Links:
+        """The same pairs as `joined`, in whichever form is fastest."""
+        return CsrLinks(self.backend, self.joined(queries, radii, point_radii, found), radii, point_radii)
+
+
+def weigh(backend: Backend, edges: Csr, radii: Array, point_radii: Array, weighting: Weighting) -> Csr:
+    backend.require(8 * len(edges.data), f"The weights of {len(edges.data):,} edges")
+    weights = backend.xp.empty(len(edges.data))
+    backend.launch("weigh_edges", edges.n_rows, edges, radii, point_radii, weighting, weights)
+    return edges._replace(data=weights)
+
+
+def first_coincident(backend: Backend, edges: Csr) -> Array:
+    xp = backend.xp
+    zeros = csr.select(backend, edges, edges.data == 0)
+    padded = xp.concatenate([zeros.indices, xp.full(1, -1, np.int32)])
+    return xp.where(xp.diff(zeros.indptr) > 0, padded[zeros.indptr[:-1]], -1)
+
+
+@dataclass
+class CsrLinks:
+    backend: Backend
+    edges: Csr
+    radii: Array
+    point_radii: Array
+
+    def sums(self, weighting: Weighting, values: Array) -> Array:
+        weights = weigh(self.backend, self.edges, self.radii, self.point_radii, weighting)
+        out = self.backend.empty_block(weights.n_rows, values.shape[1], np.float64)
+        return csr.multiply(self.backend, weights, values, out)
+
+    def coincident(self) -> Array:
+        return first_coincident(self.backend, self.edges)

@@ -1,0 +1,1 @@
+"""The automatic radius, and each point's own radius."""

@@ -1,1 +1,0 @@
-"""The lowest eigenpairs of L u = λ B u for a diagonal mass B, written once for every device."""
