@@ -22,7 +22,7 @@ _FLOAT64_LIMIT = 10**7  # points from which a float64 reference would not fit
 
 def reference(trial: Trial) -> dict[str, Any]:
     if trial.case.n < _FLOAT64_LIMIT:
-        _step(trial)()  # fills the kernel caches, so that no compiler counts towards the timed run's memory
+        step_of(trial)()  # fills the kernel caches, so that no compiler counts towards the timed run's memory
     result = trial.fit(tol=1e-9 if trial.case.n < _FLOAT64_LIMIT else 3e-7)
     return {
         "eigenvalues": result.eigenvalues.tolist(),
@@ -36,14 +36,14 @@ def compilation(trial: Trial) -> dict[str, Any]:
     """What the first fit on a machine takes beyond a later one."""
     with tempfile.TemporaryDirectory() as folder:
         os.environ["NUMBA_CACHE_DIR"] = os.environ["CUPY_CACHE_DIR"] = folder
-        step = _step(trial)
+        step = step_of(trial)
         return {"seconds": trial.time(step)[1] - trial.time(step)[1]}
 
 
 def lapeig(trial: Trial) -> dict[str, Any]:
     if trial.case.interface == "command":
         return _command(trial)
-    step = _step(trial)
+    step = step_of(trial)
     first = trial.time(step)[1]
     record: dict[str, Any] = {}
     if trial.device != "cpu":
@@ -56,7 +56,7 @@ def lapeig(trial: Trial) -> dict[str, Any]:
     return record | details | {"error": trial.error(result.eigenvalues)}
 
 
-def _step(trial: Trial) -> Callable[[], Any]:
+def step_of(trial: Trial) -> Callable[[], Any]:
     case, points = trial.case, trial.points
     if case.interface == "estimator":
         model = lapeig_gpu.LaplacianEigenmaps(case.k, device=trial.device, **case.options)

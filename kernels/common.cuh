@@ -5,7 +5,9 @@
 // declarations, checks each argument against them, and defines from the arguments:
 //   REAL   the type of points and squared distances
 //   VALUE  the type of vectors and matrix entries
+//   NUMBER the type of an array that may also hold integers
 //   and each `Constant` parameter under its name in capitals.
+// Other scalars are i64 or double.
 #pragma once
 #ifndef REAL
 #define REAL float
@@ -13,12 +15,16 @@
 #ifndef VALUE
 #define VALUE float
 #endif
+#ifndef NUMBER
+#define NUMBER double
+#endif
 #ifndef PANEL
 #define PANEL 16
 #endif
 
 typedef REAL Real;
 typedef VALUE Value;
+typedef NUMBER Number;
 typedef int Constant;
 typedef unsigned int u32;
 typedef long long i64;
@@ -50,6 +56,12 @@ struct alignas(sizeof(T) * N < 16 ? sizeof(T) * N : 16) Packed { T at[N]; };
 
 template <int N, typename T>
 INLINE Packed<T, N> load(const T* from) { return *reinterpret_cast<const Packed<T, N>*>(from); }
+
+template <int N, typename T>
+INLINE void store(T* to, const Packed<T, N>& value) { *reinterpret_cast<Packed<T, N>*>(to) = value; }
+
+// A host array passed by value, so that each entry is a constant operand.
+template <int N> struct Floats { float at[N]; };
 
 template <typename T> INLINE T lesser(T a, T b) { return b < a ? b : a; }
 template <typename T> INLINE T greater(T a, T b) { return a < b ? b : a; }

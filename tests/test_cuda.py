@@ -63,13 +63,14 @@ def test_records_match_their_declarations():
         assert tuple(field.name for field in declared[name]) == getattr(records, name)._fields
 
 
-def test_a_launch_checks_types_and_layout(cuda):
+def test_a_launch_checks_types_even_after_one_that_passed(cuda):
     backend = select_backend(cuda)
     indptr, rows = backend.xp.arange(9, dtype=np.int64), backend.xp.zeros(16, np.int32)
     with pytest.raises(TypeError, match="indptr takes i64, not contiguous int32"):
         backend.launch("row_numbers", 8, rows, rows)
-    with pytest.raises(TypeError, match="rows takes int, not strided int32"):
-        backend.launch("row_numbers", 8, indptr, rows[::2])
+    backend.launch("row_numbers", 8, indptr, rows)
+    with pytest.raises(TypeError, match="rows takes int, not contiguous int64"):
+        backend.launch("row_numbers", 8, indptr, indptr)
 
 
 class ForeignTensor:

@@ -6,6 +6,7 @@ import pickle
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import FrozenInstanceError
 from pathlib import Path
 
@@ -22,6 +23,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from lapeig_gpu import LaplacianEigenmaps, laplacian_eigenmaps
 from lapeig_gpu.backends import NumpyBackend
+from lapeig_gpu.backends.workers import thread_count
 
 from . import clouds, oracle
 
@@ -162,11 +164,11 @@ def test_the_number_of_threads_changes_no_bit():
 
 
 def test_overlapping_jobs_keep_their_threads_and_restore_blas():
-    with threadpool_limits(3):
+    with threadpool_limits(3), ThreadPoolExecutor(1) as other_thread:
         first, second = NumpyBackend().activate(), NumpyBackend().activate()
-        first.__enter__(), second.__enter__()
-        assert NumpyBackend().workers.threads == 3
-        first.__exit__(None, None, None), second.__exit__(None, None, None)
+        first.__enter__(), other_thread.submit(second.__enter__).result()
+        assert other_thread.submit(thread_count).result() == 3
+        first.__exit__(None, None, None), other_thread.submit(second.__exit__, None, None, None).result()
         assert {pool["num_threads"] for pool in threadpool_info()} == {3}
 
 

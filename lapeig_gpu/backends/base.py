@@ -1,15 +1,14 @@
 """What a device provides to the shared algorithms."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
 
 from ..errors import GraphTooLargeError
-from .host_threads import serial_blas
-from .records import TILE, Array, Csr, TileOperator, blocks_of, panel_of
+from .records import TILE, Array, Csr, Summary, TileOperator, blocks_of, panel_of
+from .workers import job_threads
 
 _UNCHECKED_BYTES = 1 << 26  # asking for the free memory costs more than such an allocation risks
 
@@ -19,6 +18,8 @@ def describe_bytes(size: float) -> str:
 
 
 class Backend(ABC):
+    """It holds nothing of any one job, so threads and stored searches may share it."""
+
     name: str
     xp: Any  # the array module
     sparse: Any  # its scipy.sparse
@@ -37,6 +38,17 @@ class Backend(ABC):
 
     @abstractmethod
     def to_host(self, array: Array) -> np.ndarray: ...
+
+    @abstractmethod
+    def to_device(self, values: np.ndarray) -> Array:
+        """A contiguous array, which on the CPU may be `values` itself."""
+
+    @abstractmethod
+    def summarize(self, values: Array) -> Summary:
+        """Of a contiguous array with at least one number or boolean.
+
+        Shared code uses this in place of `sum`, `max` and `any`, which CuPy takes seconds to compile.
+        """
 
     @abstractmethod
     def free_bytes(self) -> int: ...
@@ -69,11 +81,12 @@ class Backend(ABC):
         """The backend on this device that has the tile kernels."""
         return self
 
-    @contextmanager
-    def activate(self) -> Iterator[None]:
-        """Surrounds each job."""
-        with serial_blas():
-            yield
+    def activate(self) -> AbstractContextManager[None]:
+        """Surrounds each job. Jobs may nest."""
+        return job_threads()
+
+    def make_room(self, size: int) -> None:  # noqa: B027
+        """Called between the stages of a job that needs about `size` bytes in all."""
 
     def current(self) -> AbstractContextManager[Any]:
         """Makes new arrays land on this device."""

@@ -17,20 +17,21 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
-def allowed_threads() -> int:
+def _allowed_threads() -> int:
     """BLAS's own count outside any job, which follows OMP_NUM_THREADS, threadpoolctl and joblib."""
     counts = _counts_outside[:1] or [library["num_threads"] for library in _blas().info()]
     return max(counts, default=os.cpu_count() or 1)
 
 
 @contextmanager
-def serial_blas() -> Iterator[None]:
+def serial_blas() -> Iterator[int]:
+    """Yields the threads that the job may use instead."""
     with _lock:
-        _counts_outside.append(allowed_threads())
+        _counts_outside.append(threads := _allowed_threads())
         if len(_counts_outside) == 1:
             _restore.enter_context(_blas().limit(limits=1))
     try:
-        yield
+        yield threads
     finally:
         with _lock:
             if len(_counts_outside) == 1:

@@ -79,6 +79,12 @@ class TileOperator(NamedTuple):
     by_edge: int = 0
 
 
+class Summary(NamedTuple):
+    least: float
+    greatest: float
+    total: float  # summed in float64, and NaN if any value is
+
+
 def blocks_of(count: int, size: int) -> int:
     return -(-count // size)
 

@@ -1,46 +1,70 @@
-"""Threads for kernels that release the interpreter lock."""
+"""Threads for work that releases the interpreter lock. They last as long as one job."""
 
+import threading
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from itertools import pairwise
+
+from .host_threads import serial_blas
 
 _TASKS_PER_THREAD = 8
 
 
-class Workers:
-    def __init__(self, threads: int) -> None:
-        self.threads = threads
-        self._pool: ThreadPoolExecutor | None = None
+class _Job(threading.local):
+    threads = 0  # 0 outside a job
+    pool: ThreadPoolExecutor | None = None
 
-    def run(self, task: Callable[[int, int], None], count: int, grain: int) -> None:
-        """Call `task(start, stop)` on ranges that cover `count` items, each of `grain` items or more."""
-        parts = max(1, min(count // grain, _TASKS_PER_THREAD * self.threads))
-        ranges = deque(pairwise(count * part // parts for part in range(parts + 1)))
 
-        def drain() -> None:
-            while True:
-                try:
-                    start, stop = ranges.popleft()
-                except IndexError:
-                    return
-                task(start, stop)
+_job = _Job()
 
-        helpers = min(self.threads, parts) - 1
-        if not helpers:
-            return drain()
-        self._pool = self._pool or ThreadPoolExecutor(self.threads - 1, "lapeig")
-        futures = [self._pool.submit(drain) for _ in range(helpers)]
+
+@contextmanager
+def job_threads() -> Iterator[None]:
+    """Moves BLAS's threads to `run_in_parallel`. None outlives the job, so the process stays safe to fork."""
+    if _job.threads:
+        yield
+        return
+    with serial_blas() as threads:
+        _job.threads = threads
         try:
-            drain()
+            yield
         finally:
-            ranges.clear()  # after Ctrl-C, the others stop at the end of their range
-            wait(futures)
-        for future in futures:
-            future.result()
+            pool, _job.threads, _job.pool = _job.pool, 0, None
+            if pool:
+                pool.shutdown()
 
-    def close(self) -> None:
-        """No thread outlives a job, so the process stays safe to fork."""
-        if self._pool:
-            self._pool.shutdown()
-            self._pool = None
+
+def thread_count() -> int:
+    return _job.threads or 1
+
+
+def run_in_parallel(task: Callable[[int, int], object], count: int, grain: int = 1) -> None:
+    """Call `task(start, stop)` on ranges that cover `count` items, each of `grain` items or more."""
+    threads = thread_count()
+    parts = min(count // grain, _TASKS_PER_THREAD * threads)
+    if parts <= 1:
+        task(0, count)
+        return
+    ranges = deque(pairwise(count * part // parts for part in range(parts + 1)))
+
+    def drain() -> None:
+        while True:
+            try:
+                start, stop = ranges.popleft()
+            except IndexError:
+                return
+            task(start, stop)
+
+    if threads == 1:
+        return drain()
+    _job.pool = _job.pool or ThreadPoolExecutor(threads - 1, "lapeig")
+    futures = [_job.pool.submit(drain) for _ in range(min(threads, parts) - 1)]
+    try:
+        drain()
+    finally:
+        ranges.clear()  # after Ctrl-C, the others stop at the end of their range
+        wait(futures)
+    for future in futures:
+        future.result()

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse
 
 from . import arrays
-from .arrays import TRAFFIC, DeviceArray, on_device, real_cupy, unwrap, wrap
+from .arrays import TRAFFIC, DeviceArray, charge, on_device, real_cupy, unwrap, wrap
 from .kernels import RawModule
 
 
@@ -20,12 +20,12 @@ class DeviceMatrix:
             source = source.host
         else:
             assert source[0].dtype.kind == "f"
-            TRAFFIC["round trips"] += 1
+            charge("sparse constructor")
         self.host = scipy.sparse.csr_matrix(unwrap(source), **options)
 
     @classmethod
     def of(cls, host):
-        TRAFFIC.update({"sparse operations": 1, "round trips": 1})
+        charge("sparse operation")
         matrix = cls.__new__(cls)
         matrix.host = host.tocsr()
         return matrix
@@ -71,15 +71,18 @@ sparse = SimpleNamespace(csr_matrix=DeviceMatrix, issparse=lambda value: isinsta
 
 
 class Pool:
-    """Caches everything that was ever allocated, until it is told to let go."""
+    """Caches a gigabyte from the first launch on, until it is told to let go."""
 
     used_bytes = staticmethod(arrays.used_bytes)
 
     def __init__(self):
-        self._launches_when_freed = TRAFFIC["kernels"]
+        self._launches_when_freed = TRAFFIC["launch"]
+
+    def malloc(self, size):
+        raise NotImplementedError("only its identity is used")
 
     def free_bytes(self):
-        return TRAFFIC["kernels"] - self._launches_when_freed
+        return (TRAFFIC["launch"] != self._launches_when_freed) << 30
 
     def total_bytes(self):
         return self.used_bytes() + self.free_bytes()
@@ -88,7 +91,7 @@ class Pool:
         return 0
 
     def free_all_blocks(self):
-        self._launches_when_freed = TRAFFIC["kernels"]
+        self._launches_when_freed = TRAFFIC["launch"]
 
 
 class Device(contextlib.nullcontext):
@@ -112,6 +115,8 @@ class Cupy:
         properties = {"name": b"Emulated", "major": 9, "minor": 0, "totalGlobalMem": 8 << 30}
         self.cuda = SimpleNamespace(
             Device=lambda index=None: Device(self.card),
+            get_allocator=lambda: pool.malloc,
+            alloc_pinned_memory=bytearray,
             get_current_stream=lambda: stream,
             runtime=SimpleNamespace(
                 getDeviceCount=lambda: 1,
@@ -132,7 +137,8 @@ class Cupy:
 
     def zeros(self, shape, dtype=float):
         array = self.empty(shape, dtype)
-        array.fill(0)
+        array.host.fill(0)
+        charge("operation")
         return array
 
     def asnumpy(self, array):

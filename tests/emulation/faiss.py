@@ -24,7 +24,10 @@ def with_gpu_calls(faiss):
     def make_resources():
         streams = []
         return SimpleNamespace(
-            streams=streams, setTempMemory=int, setDefaultStream=lambda *pair: streams.append(pair)
+            streams=streams,
+            setTempMemory=int,
+            setPinnedMemory=int,
+            setDefaultStream=lambda *pair: streams.append(pair),
         )
 
     return SimpleNamespace(

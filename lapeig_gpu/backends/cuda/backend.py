@@ -1,15 +1,12 @@
 """The CUDA primitives, in terms of an array module and a way to start a kernel."""
 
-from abc import abstractmethod
-from typing import Any
-
 import numpy as np
 
 from ..base import Backend
-from ..records import INDICATOR, Array, Constant, Csr, TileOperator, TilePairs, blocks_of, panel_of
-from .sources import BLOCK_THREADS, Binding, Declaration, declarations
+from ..records import INDICATOR, Array, Constant, Csr, Summary, TileOperator, TilePairs, blocks_of, panel_of
 
 _DIGIT_TILES = 1 << 18  # cut pairs of one tile that 32-bit sums of bytes can take
+_SUMMARY_WARPS = 2048
 _HELD_STEPS = 4
 _WARP_RUN = 4096  # points that one warp partitions
 
@@ -25,17 +22,12 @@ class CudaBackend(Backend):
     capability: int  # 80 for sm_80
     resident_warps: int  # enough to fill the card
 
-    @abstractmethod
-    def address_of(self, array: Array) -> int: ...
-
-    @abstractmethod
-    def start(self, declaration: Declaration, blocks: int, binding: Binding) -> None: ...
-
-    def launch(self, name: str, count: int, *arguments: Any) -> None:
-        declaration = declarations()[name]
-        if count:
-            blocks = blocks_of(count * declaration.threads, BLOCK_THREADS)
-            self.start(declaration, blocks, Binding(declaration, (count, *arguments), self.address_of))
+    def summarize(self, values: Array) -> Summary:
+        partial = self.xp.empty((min(_SUMMARY_WARPS, blocks_of(values.size, 1024)), 3))
+        self.launch("summarize", len(partial), values, values.size, partial)
+        least, greatest, totals = self.to_host(partial).T
+        with np.errstate(invalid="ignore", over="ignore"):
+            return Summary(float(least.min()), float(greatest.max()), float(totals.sum()))
 
     def halve_runs(self, points: Array, order: Array, run: int) -> Array:
         n, dim = points.shape

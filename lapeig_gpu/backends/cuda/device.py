@@ -1,9 +1,10 @@
 """A real card: the only module that imports CuPy."""
 
+import threading
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache, cached_property
+from functools import cache
 from importlib import import_module
 from typing import Any
 
@@ -13,10 +14,14 @@ from ...errors import DeviceError, GraphTooLargeError
 from ..faiss_library import load_faiss
 from ..records import Array
 from .backend import CudaBackend
-from .sources import BLOCK_THREADS, Binding, Declaration, source_of
+from .launcher import Launcher
+from .memory import CardMemory
+from .sources import source_of
 
 _OLDEST_CAPABILITY = 75
-_FAISS_SCRATCH = 1 << 29
+_FAISS_SCRATCH = 3 << 29  # its two tiles of distances take 1 GiB on a large card
+_LARGE_JOB = 0.2  # of the card
+_UNFRAGMENTED_BYTES = 1 << 30  # a smaller job is not worth asking the driver
 
 
 @cache
@@ -70,14 +75,28 @@ def _module(file: str, options: tuple[str, ...]) -> Any:
     return _cupy().RawModule(code=source_of(file), options=("--std=c++17", *options))
 
 
-@cache
-def _function(file: str, name: str, options: tuple[str, ...], device_index: int) -> Any:
+def _kernel(file: str, name: str, options: tuple[str, ...]) -> Any:
     return _module(file, options).get_function(name)
+
+
+@cache
+def _launcher(device_index: int) -> Launcher:
+    """One for each card, since CuPy loads a kernel on the card that is current."""
+    return Launcher(_kernel)
+
+
+class _Job(threading.local):
+    depth = 0
+    faiss_resources: Any = None
+
+
+_job = _Job()
 
 
 class CupyBackend(CudaBackend):
     def __init__(self, cupy: Any, device: Any) -> None:
         self.xp, self.sparse, self._device = cupy, import_module("cupyx.scipy.sparse"), device
+        self._memory, self._launcher = CardMemory(cupy, device), _launcher(device.id)
         self.name = f"cuda:{device.id}"
         self.capability = int(device.compute_capability)
         attribute = cupy.cuda.runtime.cudaDevAttrMultiProcessorCount
@@ -87,8 +106,7 @@ class CupyBackend(CudaBackend):
     def activate(self) -> Iterator[None]:
         """Works on the caller's current stream, and hands back what the job added to CuPy's pool."""
         with self.current(), super().activate():
-            pool = self.xp.get_default_memory_pool()
-            held = pool.total_bytes()
+            held, _job.depth = self._memory.pooled_bytes(), _job.depth + 1
             try:
                 yield
             except BaseException as error:
@@ -99,41 +117,51 @@ class CupyBackend(CudaBackend):
                     ) from None
                 raise
             finally:
-                self.__dict__.pop("_faiss_resources", None)
-                if pool.total_bytes() > held:
-                    pool.free_all_blocks()
+                _job.depth -= 1
+                if not _job.depth:
+                    _job.faiss_resources = None
+                    if self._memory.pooled_bytes() > held:
+                        self._memory.release()
+
+    def make_room(self, size: int) -> None:
+        """The pool would carve small, lasting arrays out of large free blocks, and strand the rest."""
+        if size > _UNFRAGMENTED_BYTES and size > _LARGE_JOB * self._memory.total_bytes():
+            self._memory.release(kept_bytes=0)
 
     def current(self) -> Any:
         return self.xp.cuda.Device(self._device.id)
 
-    def address_of(self, array: Array) -> int:
-        return array.data.ptr
-
-    def start(self, declaration: Declaration, blocks: int, binding: Binding) -> None:
-        function = _function(declaration.file, declaration.name, binding.options, self._device.id)
-        function((blocks,), (BLOCK_THREADS,), binding.values)
+    def launch(self, name: str, count: int, *arguments: Any) -> None:
+        self._launcher.launch(name, count, *arguments)
 
     def synchronize(self) -> None:
         self.xp.cuda.get_current_stream().synchronize()
 
     def to_host(self, array: Array) -> np.ndarray:
-        return self.xp.asnumpy(array)
+        with self.current():
+            return self._memory.download(array)
+
+    def to_device(self, values: np.ndarray) -> Array:
+        return self._memory.upload(np.asarray(values, values.dtype.newbyteorder("="), order="C"))
 
     def stable_argsort(self, keys: Array) -> Array:
         return self.xp.argsort(keys)
 
     def free_bytes(self) -> int:
-        pool = self.xp.get_default_memory_pool()
-        free = self._device.mem_info[0] + pool.free_bytes()
-        return min(free, pool.get_limit() - pool.used_bytes()) if pool.get_limit() else free
+        free = self._memory.free_bytes()
+        return self._memory.total_bytes() if free is None else free
 
-    @cached_property
     def _faiss_resources(self) -> Any:
+        """Made once a job."""
+        if _job.faiss_resources is not None:
+            return _job.faiss_resources
         faiss = load_faiss(on_gpu=True)
         resources = faiss.StandardGpuResources()
-        resources.setTempMemory(_FAISS_SCRATCH)
+        resources.setTempMemory(min(_FAISS_SCRATCH, self.free_bytes() // 4))
+        resources.setPinnedMemory(0)  # only for vectors on the host
         stream = faiss.cast_integer_to_cudastream_t(self.xp.cuda.get_current_stream().ptr)
         resources.setDefaultStream(self._device.id, stream)
+        _job.faiss_resources = resources
         return resources
 
     def faiss_knn(self, queries: Array, points: Array, k: int) -> tuple[Array, Array]:
@@ -149,5 +177,5 @@ class CupyBackend(CudaBackend):
         job.outDistances = faiss.cast_integer_to_float_ptr(distances.data.ptr)
         job.outIndices = faiss.cast_integer_to_idx_t_ptr(indices.data.ptr)
         job.outIndicesType = faiss.IndicesDataType_I64
-        faiss.bfKnn(self._faiss_resources, job)
+        faiss.bfKnn(self._faiss_resources(), job)
         return distances, indices

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..numpy.backend import NumpyBackend
 from ..records import Constant
+from ..workers import run_in_parallel
 from . import (
     block_kernels,  # noqa: F401
     csr_kernels,  # noqa: F401
@@ -25,4 +26,4 @@ class NumbaBackend(NumpyBackend):
             return super().launch(name, count, *arguments)
         function, grain = KERNELS[name]
         typed = [(0,) * value if isinstance(value, Constant) else value for value in arguments]
-        self.workers.run(lambda start, stop: function(start, stop, *typed), count, grain)
+        run_in_parallel(lambda start, stop: function(start, stop, *typed), count, grain)

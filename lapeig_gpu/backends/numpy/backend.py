@@ -1,7 +1,5 @@
 """The CPU backend that needs no compiler."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -10,9 +8,8 @@ from scipy.sparse.csgraph import connected_components
 
 from ..base import Backend
 from ..faiss_library import load_faiss
-from ..host_threads import allowed_threads
-from ..records import Csr, blocks_of
-from ..workers import Workers
+from ..records import Csr, Summary, blocks_of
+from ..workers import run_in_parallel
 from . import kernels
 from .memory import available_bytes
 
@@ -33,27 +30,23 @@ class NumpyBackend(Backend):
     filter_rows = 2048
     filter_dtype = np.float32
 
-    def __init__(self, workers: Workers | None = None) -> None:
-        self.workers = workers or Workers(allowed_threads())
-
     def launch(self, name: str, count: int, *arguments: Any) -> None:
         getattr(kernels, name)(*arguments)
 
     def with_tiles(self) -> Backend:
         from ..numba.backend import NumbaBackend
 
-        return NumbaBackend(self.workers)
-
-    @contextmanager
-    def activate(self) -> Iterator[None]:
-        try:
-            with super().activate():
-                yield
-        finally:
-            self.workers.close()
+        return NumbaBackend()
 
     def to_host(self, array: np.ndarray) -> np.ndarray:
         return array
+
+    def to_device(self, values: np.ndarray) -> np.ndarray:
+        return np.asarray(values, order="C")
+
+    def summarize(self, values: np.ndarray) -> Summary:
+        with np.errstate(invalid="ignore", over="ignore"):
+            return Summary(float(values.min()), float(values.max()), float(values.sum(dtype=np.float64)))
 
     def free_bytes(self) -> int:
         return available_bytes()
@@ -105,7 +98,7 @@ class NumpyBackend(Backend):
                     found.append((hit_rows + row) << 32 | (hit_columns + column))
                     total += len(hit_rows)
 
-        self.workers.run(scan, blocks_of(len(points), _FILTER_COLUMNS), 1)
+        run_in_parallel(scan, blocks_of(len(points), _FILTER_COLUMNS))
         return np.concatenate(found) if total <= capacity else None
 
     def faiss_knn(self, queries: np.ndarray, points: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:

@@ -1,0 +1,127 @@
+"""Starts kernels at little cost to the host, which is what bounds a fit of under a million points.
+
+Each kernel gets a generated function that lists its arguments' words without a loop. Types are checked,
+and the kernel compiled, once for each combination of dtypes and constants. After that a launch fills
+one buffer, and hands CuPy views of it that were made beforehand.
+"""
+
+import struct
+import threading
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from .sources import Declaration, Parameter, declarations, default_macros
+
+BLOCK_THREADS = 128
+Compiler = Callable[[str, str, tuple[str, ...]], Any]  # from a file, a name and options to a cupy.RawKernel
+
+_C_TYPES = {"i4": "int", "u4": "u32", "i8": "i64", "u8": "u64", "f4": "float", "f8": "double", "b1": "bool"}
+# Types that follow the arrays given, and what each may stand for.
+_GENERIC_TYPES = {
+    "Real": ("float", "double"),
+    "Value": ("float", "double"),
+    "Number": ("float", "double", "int", "i64", "bool"),
+}
+
+
+def _words(declaration: Declaration) -> Iterator[tuple[Parameter, str]]:
+    """Each parameter or field of a record, and the Python expression for its argument."""
+    for index, parameter in enumerate(declaration.parameters):
+        for place, field in enumerate(parameter.fields):
+            yield field, f"a{index}[{place}]"
+        if not parameter.fields:
+            yield parameter, f"a{index}"
+
+
+def _format_code(parameter: Parameter) -> str:
+    if parameter.floats:
+        return f"{4 * parameter.floats}s"
+    if parameter.is_pointer:
+        return "Q"
+    return {"double": "d", "Constant": "i"}.get(parameter.type, "q")
+
+
+@cache
+def _unpacker(name: str) -> Callable[..., tuple[tuple[Any, ...], tuple[Any, ...]]]:
+    """A function from a kernel's arguments to their signature and their words. For a kernel that takes
+    `i64 count, Value* out`, it is `lambda a0, a1: ((a1.dtype,), (a0, a1.data.ptr))`, allowing for None.
+    """
+    declaration, signature, words = declarations()[name], "", ""
+    for parameter, argument in _words(declaration):
+        if parameter.is_pointer:
+            signature += f"None if {argument} is None else {argument}.dtype.num, "
+            words += f"0 if {argument} is None else {argument}.data.ptr, "
+        else:
+            signature += f"{argument}, " if parameter.type == "Constant" else ""
+            words += f"{argument}.tobytes(), " if parameter.floats else f"{argument}, "
+    names = ", ".join(f"a{index}" for index in range(len(declaration.parameters)))
+    return eval(f"lambda {names}: (({signature}), ({words}))")
+
+
+def _flattened(declaration: Declaration, arguments: tuple[Any, ...]) -> Iterator[tuple[Parameter, Any]]:
+    for parameter, argument in zip(declaration.parameters, arguments, strict=True):
+        yield from zip(
+            parameter.fields or [parameter], argument if parameter.fields else [argument], strict=True
+        )
+
+
+def _compiler_options(declaration: Declaration, arguments: tuple[Any, ...]) -> tuple[str, ...]:
+    """Checks the arguments against the declaration, and returns the macros that they fix."""
+    macros: dict[str, str] = {}
+    for parameter, argument in _flattened(declaration, arguments):
+        if parameter.type == "Constant":
+            macros[parameter.name.upper()] = str(int(argument))
+        elif parameter.floats:
+            if (argument.dtype, argument.size) != (np.float32, parameter.floats):
+                raise TypeError(f"{declaration.name}: {parameter.name} takes {parameter.type}")
+        elif parameter.is_pointer and argument is not None:
+            given, wanted = _C_TYPES.get(argument.dtype.str[1:], ""), parameter.type
+            if given in _GENERIC_TYPES.get(wanted, ()):
+                wanted = macros.setdefault(wanted.upper(), given)
+            if given != wanted or not argument.flags.c_contiguous:
+                layout = "contiguous" if argument.flags.c_contiguous else "strided"
+                fault = f"takes {parameter.type}, not {layout} {argument.dtype}"
+                raise TypeError(f"{declaration.name}: {parameter.name} {fault}")
+    # Leaving the defaults out lets a file's kernels share one compilation.
+    defaults = default_macros(declaration.file)
+    return tuple(f"-D{name}={value}" for name, value in sorted(macros.items()) if defaults.get(name) != value)
+
+
+class _PreparedKernel:
+    """One compiled kernel and the buffer for its parameters, which belongs to one thread."""
+
+    def __init__(self, declaration: Declaration, kernel: Any) -> None:
+        formats = ["".join(map(_format_code, each.fields or [each])) for each in declaration.parameters]
+        self.kernel, self.threads = kernel, declaration.threads
+        self.pack = struct.Struct("=" + "".join(formats)).pack_into
+        # CuPy passes a NumPy array of one element by value, whatever the size of that element.
+        layout = [
+            (f"a{index}", [("bytes", "u1", struct.calcsize("=" + each))])
+            for index, each in enumerate(formats)
+        ]
+        record = np.zeros(1, layout)
+        self.buffer, self.parameters = record.view(np.uint8).data, tuple(record[name] for name, _ in layout)
+
+
+class Launcher(threading.local):
+    def __init__(self, compile_kernel: Compiler) -> None:
+        self._compile = compile_kernel
+        self._prepared: dict[tuple[str, tuple[Any, ...]], _PreparedKernel] = {}
+
+    def launch(self, name: str, count: int, *arguments: Any) -> None:
+        """On the current card and stream."""
+        if not count:
+            return
+        signature, words = _unpacker(name)(count, *arguments)
+        if (prepared := self._prepared.get((name, signature))) is None:
+            declaration = declarations()[name]
+            kernel = self._compile(
+                declaration.file, name, _compiler_options(declaration, (count, *arguments))
+            )
+            prepared = self._prepared[name, signature] = _PreparedKernel(declaration, kernel)
+        prepared.pack(prepared.buffer, 0, *words)
+        blocks = (count * prepared.threads + BLOCK_THREADS - 1) // BLOCK_THREADS
+        prepared.kernel((blocks,), (BLOCK_THREADS,), prepared.parameters)
