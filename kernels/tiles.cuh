@@ -46,7 +46,7 @@ INLINE u32 measure_mask(const Tiles& rows, i64 row_tile, const Tiles& columns, i
 
 // The lane's mask in cut pair `pair`.
 INLINE u32 pair_mask(const Tiles& rows, i64 row_tile, const Tiles& columns, const TilePairs& pairs, i64 pair) {
-  if (pairs.stored) return pairs.masks[pair * 32 + lane_index()];
+  if (pair < pairs.stored) return pairs.masks[pair * 32 + lane_index()];
   return measure_mask(rows, row_tile, columns, pairs.cut[pair]);
 }
 

@@ -1,6 +1,6 @@
 """What a device provides to the shared algorithms."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from ..errors import GraphTooLargeError
 from .records import TILE, Array, Csr, Summary, TileOperator, blocks_of, panel_of
+from .searching import Searching
 from .workers import job_threads
 
 _UNCHECKED_BYTES = 1 << 26  # asking for the free memory costs more than such an allocation risks
@@ -17,7 +18,7 @@ def describe_bytes(size: float) -> str:
     return f"{size / 1e9:,.1f} GB" if size >= 1e8 else f"{size / 1e6:.1f} MB"
 
 
-class Backend(ABC):
+class Backend(Searching):
     """It holds nothing of any one job, so threads and stored searches may share it."""
 
     name: str
@@ -25,12 +26,7 @@ class Backend(ABC):
     sparse: Any  # its scipy.sparse
     compiles_slowly = False  # whether small jobs do better to avoid `with_tiles`
     block_dtype: type  # the precision that vectors start in
-    batch_entries: int  # candidate pairs that a search holds at once
     gram_slab: int  # rows that one work item of `gram` sums, at least
-    tile_cost: float  # of measuring a pair exactly in a tile, relative to filtering it
-    query_tiles: int  # row tiles that keep the device busy
-    filter_rows: int  # queries filtered at once
-    filter_dtype: type  # the precision of `filter_pairs`
 
     @abstractmethod
     def launch(self, name: str, count: int, *arguments: Any) -> None:
@@ -57,25 +53,8 @@ class Backend(ABC):
     def stable_argsort(self, keys: Array) -> Array: ...
 
     @abstractmethod
-    def halve_runs(self, points: Array, order: Array, run: int) -> Array:
-        """Rearrange each aligned run of `order` so that its first `run / 2` points are lowest on an axis."""
-
-    @abstractmethod
     def component_roots(self, graph: Csr) -> Array:
         """For each node, the smallest node of its component."""
-
-    @abstractmethod
-    def filter_pairs(
-        self, queries: Array, points: Array, limits: Array, point_limits: Array | None, capacity: int
-    ) -> Array | None:
-        """`query << 32 | point` for the pairs whose rough squared distance is within either one's limit.
-
-        Takes float32 rows with entries under 2**14. Returns None if there are more than `capacity`.
-        """
-
-    @abstractmethod
-    def faiss_knn(self, queries: Array, points: Array, k: int) -> tuple[Array, Array]:
-        """FAISS's squared distances and indices of the k nearest points, nearest first."""
 
     def with_tiles(self) -> "Backend":
         """The backend on this device that has the tile kernels."""
@@ -85,14 +64,14 @@ class Backend(ABC):
         """Surrounds each job. Jobs may nest."""
         return job_threads()
 
-    def make_room(self, size: int) -> None:  # noqa: B027
+    def make_room(self, size: int) -> None:
         """Called between the stages of a job that needs about `size` bytes in all."""
 
     def current(self) -> AbstractContextManager[Any]:
         """Makes new arrays land on this device."""
         return nullcontext()
 
-    def synchronize(self) -> None:  # noqa: B027
+    def synchronize(self) -> None:
         """Wait for the work that was queued."""
 
     def empty_block(self, n: int, width: int, dtype: Any) -> Array:

@@ -45,7 +45,7 @@ class TilePairs(NamedTuple):
     cut_stop: Array  # [tile]; pairs that proved empty leave a gap after it
     cut: Array
     masks: Array  # [cut pair][row], bit j for column j
-    stored: int  # 0 when the masks are recomputed from the points instead
+    stored: int  # the leading cut pairs that have a mask; the others are measured again each time
     full_start: Array  # [tile + 1]
     full: Array
 

@@ -13,7 +13,7 @@ from ..neighbors.choosing import Index, build_index, choose_index
 from ..neighbors.duplicates import find_locations
 from ..options import Options
 from ..progress import Reporter
-from ..radius.automatic import Growth, choose_radius
+from ..radius.automatic import NeighborDistances, choose_radius
 from ..radius.local import RadiusRule, local_radii
 from .building import build_affinity
 from .weight_function import WeightFunction
@@ -85,7 +85,7 @@ def build_geometry(
 
     search.report = distinct.search.report = reporter.update
     with reporter.stage("radius"):
-        growth = Growth(distinct.search, canonical, seed)
+        growth = NeighborDistances(distinct.search, canonical, seed)
         dim = growth.intrinsic_dim() if options.intrinsic_dim == "auto" else int(options.intrinsic_dim)
         radius, floor, ceiling = choose_radius(options, growth, n, dim, unit)
         rule = RadiusRule(_squared(radius / unit, points), floor, ceiling)
@@ -104,7 +104,7 @@ def build_geometry(
     return Geometry(index, distinct_points, unit, radius, dim, rule, radii, affinity)
 
 
-def _joins_nothing(radius: float, growth: Growth, unit: float) -> ValueError:
+def _joins_nothing(radius: float, growth: NeighborDistances, unit: float) -> ValueError:
     return ValueError(
         f"radius={radius:.4g} joins no two points: the nearest neighbour is typically "
         f"{growth.median_distance(1) * unit:.4g} away. Use a larger radius, or radius='auto'."

@@ -48,7 +48,7 @@ def with_radii(backend: Backend, tiles: Tiles, radii: Array, levels: int = 3) ->
 def pair_tiles(
     backend: Backend, rows: Tiles, columns: Tiles, weighting: Weighting, find_full: bool, mask_bytes: int = 0
 ) -> tuple[TilePairs, Array]:
-    """The pairs that hold edges, and each row's edge count. Masks are stored if they fit in `mask_bytes`."""
+    """The pairs that hold edges, and each row's edge count. As many masks as fit `mask_bytes` are kept."""
     xp, count = backend.xp, blocks_of(rows.n, TILE)
     starts, nothing = xp.zeros((2, count + 1), np.int64), xp.empty(0, np.int32)
     pairs = TilePairs(
@@ -59,11 +59,11 @@ def pair_tiles(
         xp.cumsum(offsets, out=offsets)
     n_cut, n_full = backend.to_host(starts[:, -1]).tolist()
     backend.require(4 * (n_cut + n_full), f"Listing {n_cut + n_full:,} pairs of tiles")
-    stored = 0 < 4 * TILE * n_cut <= mask_bytes
+    stored = min(n_cut, max(0, int(mask_bytes)) // (4 * TILE))
     pairs = pairs._replace(
         cut=xp.empty(n_cut, np.int32),
-        masks=xp.empty(TILE * n_cut * stored, np.uint32),
-        stored=int(stored),
+        masks=xp.empty(TILE * stored, np.uint32),
+        stored=stored,
         full=xp.empty(n_full, np.int32),
     )
     backend.launch("list_tiles", count, rows, columns, int(find_full), 0, pairs)

@@ -20,7 +20,7 @@ def paper_radius(n: int, dim: int) -> float:
     return (math.log(n) / n) ** (1 / (dim + 2))
 
 
-class Growth:
+class NeighborDistances:
     """How the distance to the k-th neighbour grows with k, on a seeded sample of distinct points."""
 
     def __init__(self, search: Search, canonical: Array, seed: int) -> None:
@@ -75,7 +75,9 @@ class Growth:
         return float(np.median(self._measure(rank)[:, rank - 1]))
 
 
-def choose_radius(options: Options, growth: Growth, n: int, dim: int, unit: float) -> tuple[float, int, int]:
+def choose_radius(
+    options: Options, growth: NeighborDistances, n: int, dim: int, unit: float
+) -> tuple[float, int, int]:
     """ε in the input's units, and the floor and ceiling on neighbours, 0 standing for none."""
     floor = ceiling = 0
     if options.radius == "auto":

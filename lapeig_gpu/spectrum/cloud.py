@@ -15,7 +15,7 @@ from ..neighbors.choosing import build_index, choose_index
 from ..neighbors.duplicates import find_locations
 from ..neighbors.kd_order import spaced_rows
 from ..options import Options
-from ..radius.automatic import OFF_TIES, Growth, paper_radius
+from ..radius.automatic import OFF_TIES, NeighborDistances, paper_radius
 from ..radius.local import RadiusRule, bounded_neighbours, local_radii
 
 _LEAST_POINTS, _POINTS_PER_VALUE = 50, 5
@@ -41,7 +41,7 @@ class Cloud:
         of_row = inverse_of(backend, locations.rows) if locations.of_row is None else locations.of_row
         self._of_row, self._order, self._seed = canonical[of_row], order, options.random_state
 
-        growth = Growth(self._search, canonical, options.random_state)
+        growth = NeighborDistances(self._search, canonical, options.random_state)
         self.dim = growth.intrinsic_dim() if options.intrinsic_dim == "auto" else int(options.intrinsic_dim)
         if options.radius == "auto":
             # Twice an embedding's neighbours: a low degree hardly moves a vector, but it biases a value.

@@ -12,12 +12,12 @@ from . import (
     csr_kernels,  # noqa: F401
     tile_coarsening,  # noqa: F401
     tile_product,  # noqa: F401
-    tile_search,  # noqa: F401
 )
 from .compiler import KERNELS
+from .searching import NumbaSearching
 
 
-class NumbaBackend(NumpyBackend):
+class NumbaBackend(NumbaSearching, NumpyBackend):
     block_dtype = np.float32
     gram_slab = 4096
 

@@ -61,7 +61,7 @@ def measure_mask(rows: Tiles, row_tile: int, i: int, columns: Tiles, column_tile
 
 @inline
 def pair_mask(rows: Tiles, row_tile: int, i: int, columns: Tiles, pairs: TilePairs, pair: int) -> Any:
-    if pairs.stored:
+    if pair < pairs.stored:
         return np.int64(element(pairs.masks, 32 * pair + i))
     return measure_mask(rows, row_tile, i, columns, pairs.cut[pair])
 

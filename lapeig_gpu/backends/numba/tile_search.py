@@ -100,7 +100,7 @@ def mask_tiles(
                     distances, radii = measure_row(rows, tile, i, columns, column_tile)
                     weigh_row(weighting, distances, radii, weights)
                     mask &= ~bits_at_most(load(weights, 0, ROW), 0)
-                if pairs.stored:
+                if kept < pairs.stored:
                     pairs.masks[32 * kept + i] = mask
                 counts[32 * tile + i] += count_bits(mask)
                 seen |= mask

@@ -1,0 +1,30 @@
+"""What a device provides to the neighbour searches, besides its kernels."""
+
+from abc import ABC, abstractmethod
+
+from .records import Array
+
+
+class Searching(ABC):
+    batch_entries: int  # candidate pairs that a search holds at once
+    tile_cost: float  # of measuring a pair exactly in a tile, relative to filtering it
+    query_tiles: int  # row tiles that keep the device busy
+    filter_rows: int  # queries filtered at once
+    filter_dtype: type  # the precision of `filter_pairs`
+
+    @abstractmethod
+    def halve_runs(self, points: Array, order: Array, run: int) -> Array:
+        """Rearrange each aligned run of `order` so that its first `run / 2` points are lowest on an axis."""
+
+    @abstractmethod
+    def filter_pairs(
+        self, queries: Array, points: Array, limits: Array, point_limits: Array | None, capacity: int
+    ) -> Array | None:
+        """`query << 32 | point` for the pairs whose rough squared distance is within either one's limit.
+
+        Takes float32 rows with entries under 2**14. Returns None if there are more than `capacity`.
+        """
+
+    @abstractmethod
+    def faiss_knn(self, queries: Array, points: Array, k: int) -> tuple[Array, Array]:
+        """FAISS's squared distances and indices of the k nearest points, nearest first."""
