@@ -8,6 +8,7 @@ import scipy.sparse
 
 from .backends import Backend, NumpyBackend, cuda_index_of, select_backend
 from .backends.records import Array
+from .errors import INPUT, Message, Option, PythonOnly
 from .neighbors.duplicates import row_dots
 
 MAX_POINTS = 2**31 - 1
@@ -89,16 +90,26 @@ def _host_array(data: Any, name: str) -> np.ndarray:
 def check_shape(shape: tuple[int, ...], least_rows: int) -> None:
     if len(shape) != 2:
         raise ValueError(
-            f"X must be 2D, with a row for each point, but its shape is {shape}. "
-            "Reshape your data with X.reshape(-1, 1) for one feature, or X.reshape(1, -1) for one point."
+            Message(
+                INPUT,
+                f" must be 2D, with a row for each point, but its shape is {shape}.",
+                PythonOnly(
+                    " Reshape your data with X.reshape(-1, 1) for one feature, "
+                    "or X.reshape(1, -1) for one point."
+                ),
+            )
         )
     for size, least, unit in ((shape[0], least_rows, "sample"), (shape[1], 1, "feature")):
         if size < least:
             raise ValueError(
-                f"X has {size} {unit}(s) (shape={shape}) while a minimum of {least} is required."
+                Message(
+                    INPUT, f" has {size} {unit}(s) (shape={shape}) while a minimum of {least} is required."
+                )
             )
     if shape[0] > MAX_POINTS:
-        raise ValueError(f"X has {shape[0]:,} rows, and the limit is {MAX_POINTS:,}. Fit a sample of them.")
+        raise ValueError(
+            Message(INPUT, f" has {shape[0]:,} rows, and the limit is {MAX_POINTS:,}. Fit a sample of them.")
+        )
 
 
 def read_points(backend: Backend, data: Any, metric: str, dtype: Any = None) -> tuple[Array, float]:
@@ -107,7 +118,8 @@ def read_points(backend: Backend, data: Any, metric: str, dtype: Any = None) -> 
     dtype = dtype or precision_of(data)
     if is_sparse(data):
         backend.require(
-            24 * math.prod(data.shape), "X as a dense array (reduce it first, as TruncatedSVD does)"
+            24 * math.prod(data.shape),
+            "The sparse points as a dense array (reduce them first, as TruncatedSVD does)",
         )
         data = data.toarray()
     with np.errstate(over="ignore"):
@@ -117,7 +129,9 @@ def read_points(backend: Backend, data: Any, metric: str, dtype: Any = None) -> 
         row, column = divmod(int(xp.argmin(xp.isfinite(points))), points.shape[1])
         fault = "NaN" if math.isnan(points[row, column]) else "infinity"
         raise ValueError(
-            f"X contains {fault}, first at row {row}, column {column}. Drop or impute those rows."
+            Message(
+                INPUT, f" contains {fault}, first at row {row}, column {column}. Drop or impute those rows."
+            )
         )
     return (_unit_rows(backend, points), 1.0) if metric == "cosine" else (points, magnitude)
 
@@ -127,8 +141,15 @@ def _unit_rows(backend: Backend, points: Array) -> Array:
     peaks = abs(points).max(axis=1, keepdims=True)
     if not peaks.all():
         raise ValueError(
-            f"Row {int(peaks.argmin())} of X is all zeros, so it has no direction for metric='cosine'. "
-            "Drop such rows, or use metric='euclidean'."
+            Message(
+                f"Row {int(peaks.argmin())} of ",
+                INPUT,
+                " is all zeros, so it has no direction for ",
+                Option("metric", "cosine"),
+                ". Drop such rows, or use ",
+                Option("metric", "euclidean"),
+                ".",
+            )
         )
     rows = points / peaks
     rows /= xp.sqrt(row_dots(backend, rows, rows)).astype(points.dtype)[:, None]

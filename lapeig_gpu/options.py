@@ -1,4 +1,4 @@
-"""The options of a fit, checked."""
+"""The options of a graph and of its solver, checked. docs/api.md describes each one."""
 
 import math
 from collections.abc import Callable
@@ -9,16 +9,14 @@ from typing import Any
 import numpy as np
 
 from .backends import DEVICE_PATTERN
+from .errors import Message, Option
 from .graph.weight_function import KERNEL_NAMES
 from .progress import Listener
 
+RandomState = int | np.random.Generator | np.random.RandomState | None
+
 _SEEDS = 1 << 22
-_CHOICES = {
-    "laplacian": ("normalized", "unnormalized"),
-    "metric": ("euclidean", "cosine"),
-    "affinity": ("radius", "precomputed"),
-    "search": ("auto", "tiles", "faiss", "brute"),
-}
+_FOR_POINTS_ONLY = ("radius", "min_neighbors", "max_neighbors", "kernel", "metric")
 
 
 def _is_integer(value: Any, least: int) -> bool:
@@ -34,14 +32,124 @@ def _is_among(value: Any, *names: str) -> bool:
     return isinstance(value, str) and value in names
 
 
+def _check(name: str, value: Any, is_valid: bool, wanted: str) -> None:
+    if not is_valid:
+        raise ValueError(Message(Option(name), f" must be {wanted}, not {value!r}."))
+
+
+def _check_choice(name: str, value: Any, *choices: str) -> None:
+    _check(name, value, _is_among(value, *choices), f"one of {', '.join(map(repr, choices))}")
+
+
+def check_count(name: str, value: Any) -> None:
+    _check(name, value, _is_integer(value, 1), "a positive integer")
+
+
 def check_device(device: Any) -> None:
-    if not (isinstance(device, str) and DEVICE_PATTERN.fullmatch(device)):
-        raise ValueError(f"device must be 'auto', 'cpu', 'cuda' or 'cuda:N', not {device!r}.")
+    is_valid = isinstance(device, str) and bool(DEVICE_PATTERN.fullmatch(device))
+    _check("device", device, is_valid, "'auto', 'cpu', 'cuda' or 'cuda:N'")
+
+
+def check_verbose(verbose: Any) -> None:
+    is_valid = callable(verbose) or isinstance(verbose, Integral | np.bool_)
+    _check("verbose", verbose, is_valid, "True, False or a callable")
+
+
+def check_random_state(state: Any) -> None:
+    is_valid = isinstance(state, np.random.RandomState | np.random.Generator | None) or _is_integer(state, 0)
+    _check("random_state", state, is_valid, "an integer of 0 or more, a NumPy generator or None")
+
+
+def draw_seed(random_state: RandomState) -> int:
+    """Checks the option, and takes one job's seed from it. That advances a generator."""
+    check_random_state(random_state)
+    if isinstance(random_state, np.random.RandomState):
+        return int(random_state.randint(_SEEDS))
+    return int(np.random.default_rng(random_state).integers(_SEEDS))
+
+
+@dataclass(frozen=True, kw_only=True)
+class GraphOptions:
+    """What shapes the graph."""
+
+    radius: float | str = "auto"
+    min_neighbors: int | str = "auto"
+    max_neighbors: int | str | None = "auto"
+    kernel: str | Callable[[Any], Any] = "indicator"
+    alpha: float = 0.0
+    intrinsic_dim: int | str = "auto"
+    metric: str = "euclidean"
+    affinity: str = "radius"
+    search: str = "auto"
+
+    def __post_init__(self) -> None:
+        self._check_each()
+        self._check_together()
+
+    def _check_each(self) -> None:
+        radius, floor, ceiling, dim = self.radius, self.min_neighbors, self.max_neighbors, self.intrinsic_dim
+        is_valid = _is_among(radius, "auto", "paper") or _is_number(radius, 0)
+        _check("radius", radius, is_valid, "'auto', 'paper' or a finite number of 0 or more")
+        is_valid = _is_among(floor, "auto") or _is_integer(floor, 0)
+        _check("min_neighbors", floor, is_valid, "'auto' or an integer of 0 or more")
+        is_valid = ceiling is None or _is_among(ceiling, "auto") or _is_integer(ceiling, 1)
+        _check("max_neighbors", ceiling, is_valid, "'auto', None or a positive integer")
+        is_valid = callable(self.kernel) or _is_among(self.kernel, *KERNEL_NAMES)
+        _check("kernel", self.kernel, is_valid, "'indicator', 'gaussian' or a callable")
+        _check("alpha", self.alpha, _is_number(self.alpha, 0, 1), "a number from 0 to 1")
+        is_valid = _is_among(dim, "auto") or _is_integer(dim, 1)
+        _check("intrinsic_dim", dim, is_valid, "'auto' or a positive integer")
+        _check_choice("metric", self.metric, "euclidean", "cosine")
+        _check_choice("affinity", self.affinity, "radius", "precomputed")
+        _check_choice("search", self.search, "auto", "tiles", "faiss", "brute")
+
+    def _check_together(self) -> None:
+        if self.affinity == "precomputed":
+            for name in _FOR_POINTS_ONLY:
+                if getattr(self, name) != (default := getattr(GraphOptions, name)):
+                    remedy = " uses the matrix as given, so leave ", Option(name), f" at {default!r}."
+                    raise ValueError(Message(Option("affinity", "precomputed"), *remedy))
+        floor, ceiling = self.min_neighbors, self.max_neighbors
+        if self.radius == 0 and floor in ("auto", 0):
+            remedy = "Give ", Option("min_neighbors"), " too, for a nearest-neighbour graph."
+            raise ValueError(Message(Option("radius", 0), " joins nothing. ", *remedy))
+        if isinstance(floor, Integral) and isinstance(ceiling, Integral) and int(floor) > int(ceiling):
+            limit = Option("max_neighbors"), f" ({ceiling})."
+            raise ValueError(Message(Option("min_neighbors"), f" ({floor}) must not exceed ", *limit))
+
+
+@dataclass(frozen=True, kw_only=True)
+class SolverOptions:
+    """Which eigenpairs of a graph to find, and how well."""
+
+    n_components: int = 2
+    laplacian: str = "normalized"
+    drop_null_space: bool = False
+    tol: float = 1e-6
+    max_iter: int = 500
+
+    def __post_init__(self) -> None:
+        check_count("n_components", self.n_components)
+        _check_choice("laplacian", self.laplacian, "normalized", "unnormalized")
+        drop = self.drop_null_space
+        _check("drop_null_space", drop, isinstance(drop, bool | np.bool_), "True or False")
+        _check("tol", self.tol, _is_number(self.tol, 0, 1) and 0 < self.tol < 1, "a number between 0 and 1")
+        check_count("max_iter", self.max_iter)
+
+    @property
+    def normalized(self) -> bool:
+        return self.laplacian == "normalized"
+
+
+def check_together(graph: GraphOptions, solver: SolverOptions) -> None:
+    if graph.alpha and not solver.normalized:
+        remedy = "Use ", Option("laplacian", "normalized"), " or ", Option("alpha", 0), "."
+        raise ValueError(Message(Option("alpha"), " corrects the normalized problem only. ", *remedy))
 
 
 @dataclass(frozen=True)
 class Options:
-    """docs/api.md describes each one."""
+    """Every option of a fit in one record."""
 
     n_components: int
     radius: float | str
@@ -62,80 +170,22 @@ class Options:
     verbose: bool | Listener
 
     def __post_init__(self) -> None:
-        self._check_each()
+        check_together(self.graph, self.solver)
         check_device(self.device)
-        self._check_together()
+        check_random_state(self.random_state)
+        check_verbose(self.verbose)
 
-    def _check_each(self) -> None:
-        generators = np.random.RandomState, np.random.Generator, type(None)
-        rules: dict[str, tuple[Callable[[Any], bool], str]] = {
-            "n_components": (lambda v: _is_integer(v, 1), "a positive integer"),
-            "radius": (
-                lambda v: _is_among(v, "auto", "paper") or _is_number(v, 0),
-                "'auto', 'paper' or a finite number of 0 or more",
-            ),
-            "min_neighbors": (
-                lambda v: _is_among(v, "auto") or _is_integer(v, 0),
-                "'auto' or an integer of 0 or more",
-            ),
-            "max_neighbors": (
-                lambda v: v is None or _is_among(v, "auto") or _is_integer(v, 1),
-                "'auto', None or a positive integer",
-            ),
-            "kernel": (
-                lambda v: callable(v) or _is_among(v, *KERNEL_NAMES),
-                "'indicator', 'gaussian' or a callable",
-            ),
-            "alpha": (lambda v: _is_number(v, 0, 1), "a number from 0 to 1"),
-            "intrinsic_dim": (
-                lambda v: _is_among(v, "auto") or _is_integer(v, 1),
-                "'auto' or a positive integer",
-            ),
-            "drop_null_space": (lambda v: isinstance(v, bool | np.bool_), "True or False"),
-            "tol": (lambda v: _is_number(v, 0, 1) and 0 < v < 1, "a number between 0 and 1"),
-            "max_iter": (lambda v: _is_integer(v, 1), "a positive integer"),
-            "random_state": (
-                lambda v: isinstance(v, generators) or _is_integer(v, 0),
-                "an integer of 0 or more, a NumPy generator or None",
-            ),
-            "verbose": (
-                lambda v: callable(v) or isinstance(v, Integral | np.bool_),
-                "True, False or a callable",
-            ),
-        }
-        for name, (accepts, wanted) in rules.items():
-            if not accepts(getattr(self, name)):
-                raise ValueError(f"{name} must be {wanted}, not {getattr(self, name)!r}.")
-        for name, choices in _CHOICES.items():
-            if not _is_among(getattr(self, name), *choices):
-                raise ValueError(
-                    f"{name} must be one of {', '.join(map(repr, choices))}, not {getattr(self, name)!r}."
-                )
+    @property
+    def graph(self) -> GraphOptions:
+        return GraphOptions(**{name: getattr(self, name) for name in GraphOptions.__dataclass_fields__})
 
-    def _check_together(self) -> None:
-        if self.alpha and not self.normalized:
-            raise ValueError(
-                "alpha corrects the normalized problem only. Use laplacian='normalized' or alpha=0."
-            )
-        if self.affinity == "precomputed":
-            unused = {"radius": "auto", "min_neighbors": "auto", "max_neighbors": "auto"}
-            for name, default in (unused | {"kernel": "indicator", "metric": "euclidean"}).items():
-                if getattr(self, name) != default:
-                    raise ValueError(
-                        f"affinity='precomputed' uses the matrix as given, so leave {name} at {default!r}."
-                    )
-        floor, ceiling = self.min_neighbors, self.max_neighbors
-        if self.radius == 0 and floor in ("auto", 0):
-            raise ValueError("radius=0 joins nothing. Give min_neighbors too, for a nearest-neighbour graph.")
-        if isinstance(floor, Integral) and isinstance(ceiling, Integral) and int(floor) > int(ceiling):
-            raise ValueError(f"min_neighbors ({floor}) must not exceed max_neighbors ({ceiling}).")
+    @property
+    def solver(self) -> SolverOptions:
+        return SolverOptions(**{name: getattr(self, name) for name in SolverOptions.__dataclass_fields__})
 
     @property
     def normalized(self) -> bool:
         return self.laplacian == "normalized"
 
     def draw_seed(self) -> int:
-        state = self.random_state
-        if isinstance(state, np.random.RandomState):
-            return int(state.randint(_SEEDS))
-        return int(np.random.default_rng(state).integers(_SEEDS))
+        return draw_seed(self.random_state)

@@ -11,7 +11,7 @@ from .backends import Backend, cuda_index_of, select_backend
 from .backends.records import Array
 from .eigen.eigenpairs import vector_bytes
 from .eigen.embedding import Solution, solve, with_signs
-from .errors import ConvergenceError, DisconnectedGraphWarning
+from .errors import ConvergenceError, DisconnectedGraphWarning, IfOffered, Message, Option, PythonOnly
 from .fitted import FittedMatrix, FittedPoints
 from .graph.from_points import build_geometry, inverse_of
 from .graph.precomputed import symmetric_affinities
@@ -56,8 +56,11 @@ def laplacian_eigenmaps(
     check_shape(data.shape, least_rows=2)
     if n_components >= data.shape[0]:
         raise ValueError(
-            f"n_components={n_components} is too many: {data.shape[0]} points have only "
-            f"{data.shape[0] - 1} eigenvectors besides the constant. Ask for fewer."
+            Message(
+                Option("n_components", n_components),
+                f" is too many: {data.shape[0]} points have only "
+                f"{data.shape[0] - 1} eigenvectors besides the constant. Ask for fewer.",
+            )
         )
     backend = select_backend(device, cuda_index_of(X))
     with backend.activate():
@@ -167,9 +170,16 @@ class _Job:
         value_unit = 1.0 if options.normalized else peak
         if not pairs.error <= options.tol:
             raise ConvergenceError(
-                f"The eigenvalues are good to about {pairs.error:.1e} after {pairs.iterations} iterations, "
-                f"short of tol={options.tol:g}. Raise max_iter or tol. The best pairs so far are on this "
-                "exception, as `eigenvalues` and `embedding`.",
+                Message(
+                    f"The eigenvalues are good to about {pairs.error:.1e} "
+                    f"after {pairs.iterations} iterations",
+                    IfOffered(", short of ", Option("tol", options.tol, "g")),
+                    ".",
+                    IfOffered(" Raise ", Option("max_iter"), " or ", Option("tol"), "."),
+                    PythonOnly(
+                        " The best pairs so far are on this exception, as `eigenvalues` and `embedding`."
+                    ),
+                ),
                 pairs.values * value_unit,
                 backend.to_host(embedding),
             )
@@ -190,8 +200,10 @@ class _Job:
 def _describe_components(sizes: np.ndarray, options: Options) -> str:
     listed = ", ".join(f"{size}" for size in sizes[:10]) + (", ..." if len(sizes) > 10 else "")
     zeros = min(options.n_components, len(sizes) - 1)
-    effect = f"The first {zeros} column(s) only tell them apart; drop_null_space=True skips those."
+    skip = IfOffered("; ", Option("drop_null_space", True), " skips those")
+    effect: str = Message(f"The first {zeros} column(s) only tell them apart", skip, ".")
     if options.drop_null_space:
         effect = "Each column may describe only one of them."
-    join = "add edges between them" if options.affinity == "precomputed" else "raise radius or min_neighbors"
-    return f"The graph has {len(sizes):,} components, of sizes {listed}. {effect} To join them, {join}."
+    widen = IfOffered(" To join them, raise ", Option("radius"), " or ", Option("min_neighbors"), ".")
+    join = " To join them, add edges between them." if options.affinity == "precomputed" else widen
+    return Message(f"The graph has {len(sizes):,} components, of sizes {listed}. ", effect, join)

@@ -1,5 +1,6 @@
 """Bad input gets an error that names the cause."""
 
+import pickle
 import re
 import sys
 
@@ -11,6 +12,7 @@ import scipy.sparse
 from lapeig_gpu import DeviceError, GraphTooLargeError, laplacian_eigenmaps
 from lapeig_gpu.backends.cuda import device as cuda_device
 from lapeig_gpu.backends.numpy import backend as plain
+from lapeig_gpu.errors import Option
 
 from . import clouds
 
@@ -93,6 +95,14 @@ def test_bad_option(name, value):
 def test_options_that_clash(options, cause):
     with pytest.raises(ValueError, match=cause):
         laplacian_eigenmaps(POINTS, **options)
+
+
+def test_an_error_keeps_its_options_through_pickling():
+    with pytest.raises(ValueError) as caught:
+        laplacian_eigenmaps(POINTS, radius=0)
+    copy = pickle.loads(pickle.dumps(caught.value))
+    assert str(copy) == "radius=0 joins nothing. Give min_neighbors too, for a nearest-neighbour graph."
+    assert Option("min_neighbors") in copy.args[0].parts
 
 
 def test_a_zero_row_has_no_cosine(device):

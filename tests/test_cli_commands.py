@@ -13,6 +13,7 @@ import trimesh
 from typer.testing import CliRunner
 
 from lapeig_gpu import LaplacianEigenmaps, laplacian_eigenmaps
+from lapeig_gpu.backends.numpy import backend as plain
 from lapeig_gpu.cli import main
 from lapeig_gpu.cli.app import app
 from lapeig_gpu.cli.console import progress_bars
@@ -109,8 +110,11 @@ def test_a_warning_is_one_line_in_the_commands_terms():
         ("", "-o OUT, --json or --plot"),
         ("--json --radius wide", "--radius must be 'auto', 'paper' or"),
         ("--json --radius 1e-9", "--radius 1e-09 joins no two points.* --radius auto"),
-        ("--json -k 60", "--n-components 60 is too many"),
+        ("--json -k 60", "-k 60 is too many"),
         ("--json --device cuda:99", "--device cpu|no cuda:99"),
+        ("--json --radius tol=X", "not 'tol=x'"),
+        ("--json --intrinsic-dim 4", "--intrinsic-dim 4 exceeds the 3 columns of the input"),
+        ("--json --alpha 1 --laplacian unnormalized", "--alpha corr.* --laplacian normalized or --alpha 0"),
         ("--json --columns 4", "'4' is not a column"),
         ("--json --decimal comma", "applies only to CSV"),
     ],
@@ -122,7 +126,17 @@ def test_bad_options(arguments, message):
 
 def test_no_convergence_writes_nothing():
     np.save("square.npy", np.random.default_rng(0).random((1500, 2)))
-    assert "Raise --max-iter" in refusal("embed square.npy -o out.csv --max-iter 1 --tol 1e-12")
+    message = refusal("embed square.npy -o out.csv --max-iter 1 --tol 1e-12")
+    assert message.endswith("short of --tol 1e-12. Raise --max-iter or --tol.\n")
+
+
+def test_a_command_suggests_only_its_own_flags(monkeypatch):
+    monkeypatch.setattr(plain, "available_bytes", lambda: 10**6)
+    np.save("ring.npy", ring())
+    refuse = lambda *_, **__: plain.NumpyBackend().require(10**9, "The graph")  # noqa: E731
+    monkeypatch.setattr("lapeig_gpu.cli.reading.load_dataset", refuse)
+    assert "smaller radius or --max-neighbors, fewer" in refusal("embed ring.npy --json")
+    assert "smaller radius, fewer" in refusal("spectrum ring.npy")
 
 
 def test_spectrum_samples_a_mesh_by_area():

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import GraphTooLargeError
+from ..errors import GraphTooLargeError, IfOffered, Message, Option
 from .records import TILE, Array, Csr, Summary, TileOperator, blocks_of, panel_of
 from .searching import Searching
 from .workers import job_threads
@@ -80,8 +80,13 @@ class Backend(Searching):
     def require(self, size: int, what: str) -> None:
         if size > _UNCHECKED_BYTES and size > (free := self.free_bytes()):
             raise GraphTooLargeError(
-                f"{what} would take {describe_bytes(size)}, but {self.name} has {describe_bytes(free)} free. "
-                "Use a smaller radius or max_neighbors, fewer components or fewer points."
+                Message(
+                    what,
+                    f" would take {describe_bytes(size)}, but {self.name} has {describe_bytes(free)} free. "
+                    "Use a smaller radius",
+                    IfOffered(" or ", Option("max_neighbors")),
+                    ", fewer components or fewer points.",
+                )
             )
 
     def apply_tiles(self, operator: TileOperator, x: Array, y: Array) -> Array:

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from ..errors import Message, Option
+
 
 def load_faiss(on_gpu: bool) -> Any:
     extra = "faiss-gpu" if on_gpu else "faiss-cpu"
@@ -9,7 +11,9 @@ def load_faiss(on_gpu: bool) -> Any:
     try:
         import faiss
     except (ImportError, RuntimeError) as error:  # faiss-gpu raises the second without its CUDA libraries
-        raise ImportError(f"search='faiss' needs FAISS, which did not load: {error}. {remedy}") from error
+        raise ImportError(
+            Message(Option("search", "faiss"), f" needs FAISS, which did not load: {error}. {remedy}")
+        ) from error
     if on_gpu and not hasattr(faiss, "StandardGpuResources"):
         raise ImportError(f"The installed FAISS has no GPU code. Uninstall it first. {remedy}")
     return faiss

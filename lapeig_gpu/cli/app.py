@@ -1,5 +1,7 @@
 """The commands, gathered."""
 
+from inspect import signature
+
 import typer
 
 from .convergence import convergence
@@ -20,4 +22,4 @@ app = typer.Typer(
 )
 
 for command in (embed, spectrum, convergence, demo, info):
-    app.command()(plain_errors()(command))
+    app.command()(plain_errors(signature(command).parameters)(command))

@@ -3,17 +3,11 @@
 import re
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
-from ..errors import ConvergenceError, DeviceError
+from ..errors import INPUT, ConvergenceError, DeviceError, IfOffered, Message, Option, PythonOnly
 
-_KEYWORDS = "radius|kernel|laplacian|alpha|metric|affinity|search|device|tol"
-_SNAKE_KEYWORDS = (
-    "n_components|min_neighbors|max_neighbors|intrinsic_dim|drop_null_space|max_iter|random_state"
-)
-_SETTING = re.compile(rf"\b({_KEYWORDS}|{_SNAKE_KEYWORDS})=(?:True|'([^']*)'|(?=\S))")
-_MENTION = re.compile(rf"\b({_SNAKE_KEYWORDS})\b|^({_KEYWORDS})(?= must| corrects)")
 _CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 
@@ -30,35 +24,49 @@ def say(message: str) -> None:
     print(printable(message), file=sys.stderr)
 
 
-def _flag(keyword: str) -> str:
-    return "--" + keyword.replace("_", "-")
+def _flag(name: str) -> str:
+    return "-k" if name in ("k", "n_components") else "--" + name.replace("_", "-")
 
 
-def in_command_terms(message: str) -> str:
-    """The library's message, with its keyword arguments spelled as options."""
-    message = _SETTING.sub(
-        lambda m: _flag(m[1]) + ("" if m[0].endswith("True") else f" {m[2] or ''}"), message
-    )
-    message = _MENTION.sub(lambda m: _flag(m[0]), message)
-    return re.sub(r"\bX\b", "the input", re.sub(r"^X\b", "The input", message))
+def _spell(part: str | Option, flags: Collection[str]) -> str:
+    if part == INPUT:
+        return "the input"
+    if isinstance(part, Option):
+        if _flag(part.name) not in flags:
+            return str(part)
+        has_value = part.value is not None and part.value is not True
+        return _flag(part.name) + (f" {part.value:{part.spec}}" if has_value else "")
+    if not isinstance(part, Message):
+        return part
+    needed = {_flag(each.name) for each in part.parts if isinstance(each, Option) and each != INPUT}
+    if isinstance(part, PythonOnly) or (isinstance(part, IfOffered) and not needed.issubset(flags)):
+        return ""
+    return "".join(_spell(each, flags) for each in part.parts)
+
+
+def in_command_terms(problem: Exception | str, parameters: Collection[str]) -> str:
+    """The message of an error or a warning, for a command with these parameters."""
+    message = problem.args[0] if isinstance(problem, Exception) and problem.args else problem
+    if not isinstance(message, Message):
+        return str(problem)
+    text = _spell(message, {_flag(name) for name in parameters})
+    return text[0].upper() + text[1:] if message.parts[0] == INPUT else text
 
 
 @contextmanager
-def plain_errors() -> Iterator[None]:
+def plain_errors(parameters: Collection[str]) -> Iterator[None]:
     """Prints warnings as single lines, and turns an expected failure into a message and exit status 1."""
     with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_, **__: say(f"Warning: {in_command_terms(str(message))}")
+        warnings.showwarning = lambda message, *_, **__: say(
+            f"Warning: {in_command_terms(message, parameters)}"
+        )
         try:
             yield
             return
         except BrokenPipeError:
             raise  # Typer ends quietly when the reader of stdout has gone
-        except (CommandError, OSError) as error:
-            message = str(error)
-        except ConvergenceError as error:
-            message = in_command_terms(str(error).partition(" The best pairs")[0])
-        except (ValueError, DeviceError, ImportError) as error:
-            message = in_command_terms(str(error))
+        except (CommandError, OSError, ConvergenceError, ValueError, DeviceError, ImportError) as error:
+            message = in_command_terms(error, parameters)
         except MemoryError:
             message = "The machine ran out of memory. Use fewer points, fewer components or a smaller radius."
     say(f"Error: {message}")

@@ -19,6 +19,10 @@ def _versions() -> dict[str, str]:
     return {"python": platform.python_version()} | found
 
 
+def _unavailable(error: Exception) -> str:
+    return "unavailable: " + in_command_terms(error, ("device", "search"))
+
+
 def _devices() -> dict[str, str]:
     from ..backends import NumpyBackend
     from ..backends.cuda.device import describe_devices
@@ -27,7 +31,7 @@ def _devices() -> dict[str, str]:
     try:
         return devices | {f"cuda:{index}": card for index, card in enumerate(describe_devices())}
     except DeviceError as error:
-        return devices | {"cuda": f"unavailable: {in_command_terms(str(error))}"}
+        return devices | {"cuda": _unavailable(error)}
 
 
 def _faiss() -> str:
@@ -36,7 +40,7 @@ def _faiss() -> str:
     try:
         faiss = load_faiss(on_gpu=False)
     except ImportError as error:
-        return f"unavailable: {in_command_terms(str(error))}"
+        return _unavailable(error)
     if hasattr(faiss, "StandardGpuResources"):
         return "has CPU and GPU code"
     return "has CPU code only; --search faiss on a card needs the faiss-gpu extra"

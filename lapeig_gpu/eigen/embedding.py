@@ -8,6 +8,7 @@ import numpy as np
 from ..backends import Backend
 from ..backends.blocks import column_maxima
 from ..backends.records import Array
+from ..errors import Message, Option
 from ..laplacian.null_space import NullSpace, component_waves
 from ..laplacian.operator import Affinity
 from ..multigrid.hierarchy import Level
@@ -40,8 +41,11 @@ def solve(
     def lowest(count: int) -> Eigenpairs:
         if count > graph.n - null_space.count:
             raise ValueError(
-                f"n_components={options.n_components} is more than the graph's non-zero eigenvalues: its "
-                f"{graph.n:,} points fall into {null_space.count:,} components or more. Ask for fewer."
+                Message(
+                    Option("n_components", options.n_components),
+                    " is more than the graph's non-zero eigenvalues: its "
+                    f"{graph.n:,} points fall into {null_space.count:,} components or more. Ask for fewer.",
+                )
             )
         return lowest_eigenpairs(level, count, options.tol, options.max_iter, seed, reporter)
 

@@ -6,7 +6,7 @@ from typing import NoReturn
 from ..backends import csr
 from ..backends.base import describe_bytes
 from ..backends.records import TABLE, Array, Csr
-from ..errors import GraphTooLargeError
+from ..errors import GraphTooLargeError, Message, Option, PythonOnly
 from ..laplacian.operator import Affinity, csr_affinity
 from ..laplacian.tiles import TileLaplacian
 from ..neighbors.kd_order import spaced_rows
@@ -77,13 +77,21 @@ def _refuse(search: Search, radii: Array, degree: float, spare: int, unit: float
         if copies < 2:
             raise GraphTooLargeError(f"{problem} Use fewer points or components.")
         raise GraphTooLargeError(
-            f"{problem} Duplicates are the cause: a point has about {copies:,.0f} copies, all joined. "
-            "Embed the distinct rows, np.unique(X, axis=0), and place the rest with transform."
+            Message(
+                f"{problem} Duplicates are the cause: a point has about {copies:,.0f} copies, all joined. "
+                "Embed the distinct rows",
+                PythonOnly(", np.unique(X, axis=0), and place the rest with transform"),
+                ".",
+            )
         )
     radius = math.sqrt(float(radii.max())) * unit
     while _graph_bytes(search, degree) > spare / 2:
         radius = float(f"{0.7 * radius:.2g}")
         degree = _mean_degree(search, backend.xp.full_like(radii, (radius / unit) ** 2))
     raise GraphTooLargeError(
-        f"{problem} radius={radius:g} would fit, with about {degree:,.0f} neighbours a point."
+        Message(
+            f"{problem} ",
+            Option("radius", radius, "g"),
+            f" would fit, with about {degree:,.0f} neighbours a point.",
+        )
     )

@@ -7,6 +7,7 @@ import numpy as np
 from ..backends import Backend
 from ..backends.records import Array
 from ..eigen.eigenpairs import vector_bytes
+from ..errors import INPUT, Message, Option
 from ..inputs import working_unit
 from ..laplacian.operator import Affinity
 from ..neighbors.choosing import Index, build_index, choose_index
@@ -68,7 +69,14 @@ def build_geometry(
 ) -> Geometry:
     n, unit = len(points), working_unit(magnitude)
     if options.intrinsic_dim != "auto" and int(options.intrinsic_dim) > points.shape[1]:
-        raise ValueError(f"intrinsic_dim={options.intrinsic_dim} exceeds the {points.shape[1]} columns of X.")
+        raise ValueError(
+            Message(
+                Option("intrinsic_dim", options.intrinsic_dim),
+                f" exceeds the {points.shape[1]} columns of ",
+                INPUT,
+                ".",
+            )
+        )
     with reporter.stage("order"):
         points = points if unit == 1 else points / unit
         given = 0.0 if isinstance(options.radius, str) else _squared(options.radius / unit, points)
@@ -106,6 +114,11 @@ def build_geometry(
 
 def _joins_nothing(radius: float, growth: NeighborDistances, unit: float) -> ValueError:
     return ValueError(
-        f"radius={radius:.4g} joins no two points: the nearest neighbour is typically "
-        f"{growth.median_distance(1) * unit:.4g} away. Use a larger radius, or radius='auto'."
+        Message(
+            Option("radius", radius, ".4g"),
+            " joins no two points: the nearest neighbour is typically "
+            f"{growth.median_distance(1) * unit:.4g} away. Use a larger radius, or ",
+            Option("radius", "auto"),
+            ".",
+        )
     )

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..backends import Backend, csr
 from ..backends.records import Csr
+from ..errors import Message, Option
 
 _ASYMMETRY = 1e-5  # relative; a kernel matrix from a float32 matrix product has about 1e-6
 
@@ -37,8 +38,12 @@ def symmetric_affinities(backend: Backend, matrix: Any) -> Csr:
     """The same for a square matrix, with its rounding differences from its transpose averaged out."""
     if matrix.shape[0] != matrix.shape[1]:
         raise ValueError(
-            f"affinity='precomputed' needs a square matrix, not one of shape {matrix.shape}. "
-            "For points, use affinity='radius'."
+            Message(
+                Option("affinity", "precomputed"),
+                f" needs a square matrix, not one of shape {matrix.shape}. For points, use ",
+                Option("affinity", "radius"),
+                ".",
+            )
         )
     weights = read_affinities(backend, matrix)
     given = csr.to_library(backend, weights)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..backends.records import Array
+from ..errors import Message, Option
 from ..progress import Listener, Reporter
 from .shape import Shape
 
@@ -23,7 +24,11 @@ def run_trials(
 ) -> np.ndarray:
     """result[size][seed] is `measure` of that sample. Seeds count from 0."""
     if not len(sizes) or min(sizes) < _LEAST_SIZE:
-        raise ValueError(f"sizes must be numbers of points, each {_LEAST_SIZE} or more, not {list(sizes)}.")
+        raise ValueError(
+            Message(
+                Option("sizes"), f" must be numbers of points, each {_LEAST_SIZE} or more, not {list(sizes)}."
+            )
+        )
     if seeds < 1:
         raise ValueError(f"seeds must be a positive integer, not {seeds!r}.")
     reporter, results = Reporter(verbose), []

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..backends import Backend
 from ..backends.records import Array
+from ..errors import INPUT, Message, Option
 from ..graph.from_points import inverse_of
 from ..graph.weight_function import WeightFunction
 from ..inputs import read_points, working_unit
@@ -95,8 +96,13 @@ class Cloud:
         self._kept[rows], self._strays[rows] = False, True
         if (share := float(self._strays.mean())) > _MOST_OUTLIERS:
             raise ValueError(
-                f"At radius {self.radius:.4g}, {share:.0%} of the points have too few neighbours or lie in "
-                "tiny clusters, so they trace no manifold. Give a larger radius, or remove the noise from X."
+                Message(
+                    f"At radius {self.radius:.4g}, {share:.0%} of the points have too few neighbours or "
+                    "lie in tiny clusters, so they trace no manifold. Give a larger radius, "
+                    "or remove the noise from ",
+                    INPUT,
+                    ".",
+                )
             )
 
     def even_out(self, k: int) -> bool:
@@ -156,7 +162,14 @@ def _check_size(n: int, columns: int, options: Options) -> None:
     if n < (least := max(_LEAST_POINTS, _POINTS_PER_VALUE * k)):
         remedy = "Give more points" + (", or ask for fewer." if n >= _LEAST_POINTS else ".")
         raise ValueError(
-            f"X has {n:,} distinct point(s), and {k} eigenvalue(s) need at least {least:,}. {remedy}"
+            Message(
+                INPUT,
+                f" has {n:,} distinct point(s), and {k} eigenvalue(s) need at least {least:,}. {remedy}",
+            )
         )
     if options.intrinsic_dim != "auto" and int(options.intrinsic_dim) > columns:
-        raise ValueError(f"intrinsic_dim must be at most {columns}, the number of columns of X.")
+        raise ValueError(
+            Message(
+                Option("intrinsic_dim"), f" must be at most {columns}, the number of columns of ", INPUT, "."
+            )
+        )

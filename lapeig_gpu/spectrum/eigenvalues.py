@@ -4,17 +4,16 @@ import math
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from ..backends import cuda_index_of, select_backend
 from ..backends.records import Array
-from ..errors import DisconnectedGraphWarning
+from ..errors import INPUT, DisconnectedGraphWarning, Message, Option
 from ..graph.weight_function import WeightFunction
 from ..inputs import check_shape, home_of, move, to_numeric
-from ..options import Options
+from ..options import Options, check_count
 from ..pipeline import laplacian_eigenmaps
 from ..progress import Listener
 from ..result import Eigenmap
@@ -67,11 +66,17 @@ def laplace_beltrami(
 
     Repeated points count once, crowded regions are thinned, and stray points are left out with a warning.
     """
-    if isinstance(k, bool) or not isinstance(k, Integral) or k < 1:
-        raise ValueError(f"k must be a positive integer, not {k!r}.")
+    check_count("k", k)
     if isinstance(radius, int | float) and radius <= 0:
-        raise ValueError(f"radius must be 'auto', 'paper' or a positive number, not {radius!r}.")
-    given = {"radius": radius, "intrinsic_dim": intrinsic_dim, "kernel": kernel, "device": device}
+        raise ValueError(
+            Message(Option("radius"), f" must be 'auto', 'paper' or a positive number, not {radius!r}.")
+        )
+    given: dict[str, Any] = {
+        "radius": radius,
+        "intrinsic_dim": intrinsic_dim,
+        "kernel": kernel,
+        "device": device,
+    }
     defaults = laplacian_eigenmaps.__kwdefaults__ or {}
     options = Options(k, **defaults | given | {"random_state": random_state, "verbose": verbose})
     options = replace(options, alpha=1, tol=_TOL, random_state=options.draw_seed())
@@ -115,7 +120,11 @@ def _fit(points: Array, options: Options) -> tuple[Eigenmap, np.ndarray]:
         fit = laplacian_eigenmaps(points, **vars(options))
     if fit.manifold_eigenvalues is None:
         raise ValueError(
-            f"At radius {fit.radius:.4g} the eigenvalues are beyond float64. Change the units of X."
+            Message(
+                f"At radius {fit.radius:.4g} the eigenvalues are beyond float64. Change the units of ",
+                INPUT,
+                ".",
+            )
         )
     return fit, fit.manifold_eigenvalues
 
@@ -171,8 +180,12 @@ def _warn_of_doubts(spectrum: Spectrum, count: float, seen_dim: float) -> None:
         )
     elif abs(seen_dim - spectrum.intrinsic_dim) > 0.75:
         warnings.warn(
-            f"Just beyond radius {radius} the points look {seen_dim:.1f}-dimensional, not "
-            f"{spectrum.intrinsic_dim}-dimensional, so the eigenvalues may be off by more than their errors. "
-            "Check intrinsic_dim, or give more points.",
+            Message(
+                f"Just beyond radius {radius} the points look {seen_dim:.1f}-dimensional, not "
+                f"{spectrum.intrinsic_dim}-dimensional, so the eigenvalues may be off by more than their "
+                "errors. Check ",
+                Option("intrinsic_dim"),
+                ", or give more points.",
+            ),
             stacklevel=3,
         )

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ...errors import DeviceError, GraphTooLargeError
+from ...errors import DeviceError, GraphTooLargeError, Message, Option
 from ..faiss_library import load_faiss
 from ..records import Array
 from .backend import CudaBackend
@@ -41,7 +41,7 @@ def _load_cupy() -> tuple[Any, str]:
 def _cupy() -> Any:
     cupy, reason = _load_cupy()
     if cupy is None:
-        raise DeviceError(f"{reason} device='cpu' needs no GPU.")
+        raise DeviceError(Message(f"{reason} ", Option("device", "cpu"), " needs no GPU."))
     return cupy
 
 
@@ -64,8 +64,12 @@ def open_device(index: int | None) -> "CupyBackend":
     backend = CupyBackend(cupy, cupy.cuda.Device(index))
     if backend.capability < _OLDEST_CAPABILITY:
         raise DeviceError(
-            f"{backend.name} is an sm_{backend.capability} card, and the kernels need "
-            f"sm_{_OLDEST_CAPABILITY} or later. Use device='cpu'."
+            Message(
+                f"{backend.name} is an sm_{backend.capability} card, and the kernels need "
+                f"sm_{_OLDEST_CAPABILITY} or later. Use ",
+                Option("device", "cpu"),
+                ".",
+            )
         )
     return backend
 
