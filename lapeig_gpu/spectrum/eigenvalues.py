@@ -76,9 +76,11 @@ def laplace_beltrami(
         "intrinsic_dim": intrinsic_dim,
         "kernel": kernel,
         "device": device,
+        "random_state": random_state,
+        "verbose": verbose,
     }
-    defaults = laplacian_eigenmaps.__kwdefaults__ or {}
-    options = Options(k, **defaults | given | {"random_state": random_state, "verbose": verbose})
+    defaults: dict[str, Any] = laplacian_eigenmaps.__kwdefaults__ or {}
+    options = Options(k, **defaults | given)
     options = replace(options, alpha=1, tol=_TOL, random_state=options.draw_seed())
     home = home_of(X)
     data = to_numeric(X, home)
