@@ -14,6 +14,7 @@ from ...errors import DeviceError, GraphTooLargeError, Message, Option
 from ..faiss_library import load_faiss
 from ..records import Array
 from .backend import CudaBackend
+from .kernel_cache import import_cupy
 from .launcher import Launcher
 from .memory import CardMemory
 from .sources import source_of
@@ -28,7 +29,7 @@ _UNFRAGMENTED_BYTES = 1 << 30  # a smaller job is not worth asking the driver
 def _load_cupy() -> tuple[Any, str]:
     """CuPy, or why no card can be used. Cached, since a failed import is slow."""
     try:
-        import cupy
+        cupy = import_cupy()
     except ImportError as error:
         extras = 'the extra for your driver: pip install ".[cuda12]" or ".[cuda13]"'
         return None, f"CuPy did not load ({str(error).strip()}). Install {extras}."

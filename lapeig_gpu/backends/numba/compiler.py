@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 from numba import njit
 from numba.core import event
 
+from .kernel_cache import KernelCache
+
 
 class Kernel(NamedTuple):
     function: Callable[..., None]
@@ -25,9 +27,9 @@ def inline(function: Callable[..., Any]) -> Any:
 
 def kernel(grain: int, **options: Any) -> Callable[[Callable[..., None]], None]:
     def register(function: Callable[..., None]) -> None:
-        KERNELS[function.__name__] = Kernel(
-            njit(nogil=True, cache=True, **_OPTIONS, **options)(function), grain
-        )
+        dispatcher = njit(nogil=True, **_OPTIONS, **options)(function)
+        dispatcher._cache = KernelCache(function)
+        KERNELS[function.__name__] = Kernel(dispatcher, grain)
 
     return register
 
