@@ -1,8 +1,6 @@
 """The devices that tests run on. "cuda" is emulated, and cases marked `gpu` repeat it on a real card."""
 
-import os
 import shutil
-from pathlib import Path
 
 import pytest
 
@@ -12,11 +10,19 @@ from lapeig_gpu.neighbors import choosing
 
 from .emulation.install import emulated_cuda
 
-# Numba's cache is not safe against two processes that write it at once.
-if worker := os.environ.get("PYTEST_XDIST_WORKER"):
-    os.environ["NUMBA_CACHE_DIR"] = str(Path(__file__).parents[1] / ".pytest_cache" / f"numba-{worker}")
+CARD = pytest.param("card", marks=pytest.mark.gpu)
+CUDA_CASES = ["emulated", CARD]
 
-CUDA_CASES = ["emulated", pytest.param("card", marks=pytest.mark.gpu)]
+
+def pytest_runtest_setup(item):
+    """Without a card, `gpu` cases are skipped, unless `-m` asked for them: that run must not pass."""
+    if item.get_closest_marker("gpu"):
+        try:
+            describe_devices()
+        except DeviceError as error:
+            if "gpu" in item.config.getoption("markexpr"):
+                pytest.fail(f"-m gpu needs a card. {error}", pytrace=False)
+            pytest.skip(str(error))
 
 
 def _open(request):
@@ -25,11 +31,6 @@ def _open(request):
         request.getfixturevalue("monkeypatch").setattr(choosing, "SMALL_POINTS", 0)
     elif request.param == "emulated":
         request.getfixturevalue("emulation")
-    elif request.param == "card":
-        try:
-            describe_devices()
-        except DeviceError as error:
-            pytest.skip(str(error))
     return "cuda" if request.param in ("emulated", "card") else "cpu"
 
 
@@ -44,6 +45,12 @@ def emulation():
 
 @pytest.fixture(params=["cpu", *CUDA_CASES])
 def device(request):
+    return _open(request)
+
+
+@pytest.fixture(params=["cpu", CARD])
+def real_device(request):
+    """Like `device`, for jobs that are too large for the emulation."""
     return _open(request)
 
 

@@ -149,9 +149,8 @@ def test_cards_before_sm_80_take_the_plain_product(emulation):
 
 @pytest.mark.gpu
 def test_a_large_fit_on_the_callers_stream_matches_the_cpu():
-    cupy = pytest.importorskip("cupy")
-    if not cupy.is_available():
-        pytest.skip("no CUDA card")
+    import cupy
+
     points = clouds.sphere(300_000, dtype=np.float32)
     with cupy.cuda.Stream(non_blocking=True) as stream:
         on_card = laplacian_eigenmaps(cupy.asarray(points), 10)

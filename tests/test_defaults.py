@@ -1,5 +1,7 @@
 """With default settings, whatever a user brings gets a good embedding."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from scipy.spatial.distance import pdist
@@ -15,6 +17,11 @@ from . import clouds, oracle
 pytestmark = pytest.mark.filterwarnings("ignore::lapeig_gpu.DisconnectedGraphWarning")
 
 
+@pytest.fixture
+def fit(real_device):
+    return partial(laplacian_eigenmaps, device=real_device)
+
+
 def accuracy(embedding, labels):
     return cross_val_score(KNeighborsClassifier(10), embedding, labels, cv=5).mean()
 
@@ -23,43 +30,43 @@ def rank_correlation(result, position):
     return abs(spearmanr(result.embedding[:, 0], position).statistic)
 
 
-def test_digits():
+def test_digits(fit):
     images, labels = load_digits(return_X_y=True)
-    assert accuracy(laplacian_eigenmaps(images, 10).embedding, labels) >= 0.96
+    assert accuracy(fit(images, 10).embedding, labels) >= 0.96
 
 
 @pytest.mark.parametrize(("n", "noise"), [(1500, 0.1), (5000, 0.3), (30_000, 0.5)])
-def test_a_noisy_swiss_roll_is_unrolled(n, noise):
+def test_a_noisy_swiss_roll_is_unrolled(fit, n, noise):
     points, position = make_swiss_roll(n, noise=noise, random_state=0)
-    assert rank_correlation(laplacian_eigenmaps(points), position) >= 0.99
+    assert rank_correlation(fit(points), position) >= 0.99
 
 
 @pytest.mark.parametrize("spacing", ["even", "random"])
-def test_a_five_turn_spiral_is_unrolled(spacing):
+def test_a_five_turn_spiral_is_unrolled(fit, spacing):
     share = np.linspace(0, 1, 5000) if spacing == "even" else clouds.cube(5000, 1)[:, 0]
     angle = 2 * np.pi * (0.25 + 5 * share)
     points = angle[:, None] * np.column_stack([np.cos(angle), np.sin(angle)])
-    assert rank_correlation(laplacian_eigenmaps(points), angle) >= 0.99
+    assert rank_correlation(fit(points), angle) >= 0.99
 
 
 @pytest.mark.parametrize(("n", "noise"), [(1000, 0), (2000, 0.005), (10_000, 0.005)])
-def test_concentric_circles_are_separated(n, noise):
+def test_concentric_circles_are_separated(fit, n, noise):
     points, inner = make_circles(n, factor=0.9, noise=noise, random_state=0)
-    first = laplacian_eigenmaps(points).embedding[:, 0]
+    first = fit(points).embedding[:, 0]
     assert len(set(zip(inner, first > 0, strict=True))) == 2
 
 
 @pytest.mark.parametrize(("sides", "dim"), [((400,), 1), ((60, 60), 2), ((15, 15, 15), 3)])
-def test_a_lattice_reads_as_its_dimension(sides, dim):
-    result = laplacian_eigenmaps(clouds.lattice(*sides))
+def test_a_lattice_reads_as_its_dimension(fit, sides, dim):
+    result = fit(clouds.lattice(*sides))
     assert (result.intrinsic_dim, result.n_connected_components) == (dim, 1)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("factor", [1e-6, 1e6, 2.0**-100, 2.0**100])
-def test_units_change_nothing(factor, dtype):
+def test_units_change_nothing(fit, factor, dtype):
     points = make_swiss_roll(2000, noise=0.1, random_state=1)[0]
-    plain, scaled = (laplacian_eigenmaps((points * each).astype(dtype)) for each in (1, factor))
+    plain, scaled = (fit((points * each).astype(dtype)) for each in (1, factor))
     np.testing.assert_allclose(scaled.embedding, plain.embedding, atol=5e-3)
     np.testing.assert_allclose(scaled.radius, factor * plain.radius, rtol=1e-5)
     np.testing.assert_allclose(
@@ -68,10 +75,10 @@ def test_units_change_nothing(factor, dtype):
 
 
 @pytest.mark.parametrize("cloud", ["roll", "equal blobs"])
-def test_shuffling_only_shuffles(cloud):
+def test_shuffling_only_shuffles(fit, cloud):
     points = make_swiss_roll(8000, random_state=2)[0] if cloud == "roll" else clouds.blobs([300] * 5)[0]
     order = np.random.default_rng(0).permutation(len(points))
-    plain, shuffled = laplacian_eigenmaps(points, 3), laplacian_eigenmaps(points[order], 3)
+    plain, shuffled = fit(points, 3), fit(points[order], 3)
     assert (shuffled.radius, shuffled.n_edges) == (plain.radius, plain.n_edges)
     np.testing.assert_array_equal(shuffled.component_labels, plain.component_labels[order])
     signs = np.sign(np.sum(shuffled.embedding * plain.embedding[order], axis=0))
@@ -94,50 +101,50 @@ def test_the_automatic_graph_is_the_documented_one(device, search):
     oracle.assert_matches(result, oracle.affinity(points, result.radius, floor=10, ceiling=40))
 
 
-def test_eight_far_blobs_stay_distinct():
+def test_eight_far_blobs_stay_distinct(fit):
     points, blob = clouds.blobs([100] * 8, dim=5)
-    embedding = laplacian_eigenmaps(points).embedding
+    embedding = fit(points).embedding
     assert pdist(embedding[::100]).min() > 0.3
     np.testing.assert_allclose(embedding, embedding[::100][blob], atol=1e-12)
 
 
-def test_tight_clusters_beside_a_broad_cloud_stay_distinct():
+def test_tight_clusters_beside_a_broad_cloud_stay_distinct(fit):
     rng = np.random.default_rng(0)
     labels = np.repeat(np.arange(4), [2000, 200, 200, 200])
     centres = np.array([[0, 0], [8, 0], [8.05, 0], [8, 0.05]])
     points = centres[labels] + rng.standard_normal((2600, 2)) * np.where(labels, 0.003, 1)[:, None]
-    assert accuracy(laplacian_eigenmaps(points, 3).embedding, labels) > 0.99
+    assert accuracy(fit(points, 3).embedding, labels) > 0.99
 
 
-def test_copies_of_an_outlier_do_not_take_over_a_column():
+def test_copies_of_an_outlier_do_not_take_over_a_column(fit):
     points = np.vstack([clouds.cube(1000, 2) * [2, 1], np.tile([[1, 3]], (11, 1))])
-    result = laplacian_eigenmaps(points)
+    result = fit(points)
     assert result.n_connected_components == 1
     squares = result.degrees[:, None] * result.embedding**2
     assert (squares[-11:].sum(axis=0) < 0.1 * squares.sum(axis=0)).all()
 
 
-def test_a_ten_point_arc_keeps_its_order():
-    steps = np.diff(laplacian_eigenmaps(clouds.ring(24)[:10], 1).embedding[:, 0])
+def test_a_ten_point_arc_keeps_its_order(fit):
+    steps = np.diff(fit(clouds.ring(24)[:10], 1).embedding[:, 0])
     assert (steps < 0).all()
 
 
 @pytest.mark.parametrize("n", range(2, 14))
-def test_tiny_inputs(n):
-    result = laplacian_eigenmaps(clouds.cube(n, 3, n), 1)
+def test_tiny_inputs(fit, n):
+    result = fit(clouds.cube(n, 3, n), 1)
     assert np.isfinite(result.embedding).all() and 1 <= result.intrinsic_dim <= 3
 
 
-def test_alpha_removes_the_density():
+def test_alpha_removes_the_density(fit):
     share = (np.arange(4000) + 0.5) / 4000
     angle = 2 * np.pi * share + 0.5 * np.sin(2 * np.pi * share)
     points = np.column_stack([np.cos(angle), np.sin(angle)])
-    corrected, plain = (laplacian_eigenmaps(points, 4, radius=0.1, alpha=alpha) for alpha in (1, 0))
+    corrected, plain = (fit(points, 4, radius=0.1, alpha=alpha) for alpha in (1, 0))
     np.testing.assert_allclose(corrected.manifold_eigenvalues, [1, 1, 4, 4], rtol=0.02)
     assert abs(plain.manifold_eigenvalues[:2] - 1).max() > 0.2
 
 
-def test_the_papers_radius():
-    result = laplacian_eigenmaps(clouds.sphere(3000), radius="paper")
+def test_the_papers_radius(fit):
+    result = fit(clouds.sphere(3000), radius="paper")
     assert result.radius == pytest.approx((np.log(3000) / 3000) ** 0.25)
     assert result.n_widened == result.n_narrowed == 0
