@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from .result import Eigenmap
     from .spectrum import Spectrum, laplace_beltrami
 
+__version__ = "0.2.0"
+
 __all__ = [
     "ConvergenceError",
     "DeviceError",

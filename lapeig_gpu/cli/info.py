@@ -3,20 +3,21 @@
 import platform
 from importlib import metadata
 
+from .. import __version__
 from ..errors import DeviceError
 from .console import format_facts, print_json
 from .errors import in_command_terms
 from .options import Json
 
 _LIBRARIES = (
-    *("lapeig-gpu", "numpy", "scipy", "numba", "scikit-learn", "cupy-cuda12x", "cupy-cuda13x"),
+    *("numpy", "scipy", "numba", "scikit-learn", "cupy-cuda12x", "cupy-cuda13x"),
     *("faiss-gpu", "faiss-cpu", "pyarrow", "trimesh", "matplotlib", "laspy", "anndata"),
 )
 
 
 def _versions() -> dict[str, str]:
     found = {name: each.version for name in _LIBRARIES for each in metadata.distributions(name=name)}
-    return {"python": platform.python_version()} | found
+    return {"python": platform.python_version(), "lapeig-gpu": __version__} | found
 
 
 def _unavailable(error: Exception) -> str:
