@@ -16,7 +16,7 @@ from .graph.building import weighted_edges
 from .graph.from_points import inverse_of
 from .graph.precomputed import read_affinities
 from .graph.weight_function import WeightFunction
-from .inputs import read_points
+from .inputs import read_new_points
 from .laplacian.operator import rescale
 from .neighbors.choosing import SEARCHES, is_small
 from .neighbors.kd_order import kd_order
@@ -162,7 +162,4 @@ class FittedPoints(FittedGraph):
         return Averages(_means(backend, sums, values.shape[1]), sums[:, 0] * self.weight_unit, coincident)
 
     def _read(self, backend: Backend, data: Any) -> Array:
-        queries, magnitude = read_points(backend, data, self.metric, self.points.dtype)
-        if magnitude / self.length_unit > 1e17:
-            raise ValueError(f"X reaches {magnitude:.3g}, far beyond the fitted points. Check its units.")
-        return queries if self.length_unit == 1 else queries / self.length_unit
+        return read_new_points(backend, data, self.metric, self.points.dtype, self.length_unit)

@@ -70,7 +70,7 @@ def test_spectral_clustering_in_a_pipeline():
         np.ndarray.tolist,
         np.asfortranarray,
         lambda array: array.astype(np.uint8),
-        lambda array: array.astype(np.float16),
+        lambda array: array.astype(np.uint16),
         lambda array: array.astype(">f8"),
         lambda array: array.astype(object),
         lambda array: np.repeat(array.astype(float), 2, axis=1)[:, ::2],

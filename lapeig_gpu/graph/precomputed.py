@@ -5,10 +5,14 @@ from typing import Any
 import numpy as np
 
 from ..backends import Backend, csr
-from ..backends.records import Csr
+from ..backends.records import Array, Csr
 from ..errors import Message, Option
 
 _ASYMMETRY = 1e-5  # relative; a kernel matrix from a float32 matrix product has about 1e-6
+
+
+def _any(backend: Backend, flags: Array) -> bool:
+    return len(flags) > 0 and backend.summarize(flags).greatest > 0
 
 
 def read_affinities(backend: Backend, matrix: Any) -> Csr:
@@ -17,15 +21,16 @@ def read_affinities(backend: Backend, matrix: Any) -> Csr:
     if backend.sparse.issparse(matrix):
         weights = csr.from_library(backend.sparse.csr_matrix(matrix, dtype=np.float64, copy=True))
     else:
-        backend.require(28 * int(xp.count_nonzero(matrix)), "The affinity matrix")
-        rows, columns = xp.nonzero(matrix)
+        is_edge = xp.ascontiguousarray(matrix != 0)
+        backend.require(28 * int(backend.summarize(is_edge).total), "The affinity matrix")
+        rows, columns = xp.nonzero(is_edge)
         entries = matrix[rows, columns].astype(np.float64)
         weights = csr.from_sorted_keys(backend, rows.astype(np.int64) << 32 | columns, entries, *matrix.shape)
     for broken, fault in (
         (~xp.isfinite(weights.data), "NaN or infinity"),
         (weights.data < 0, "a negative value"),
     ):
-        if broken.any():
+        if _any(backend, broken):
             at = int(broken.argmax())
             raise ValueError(
                 f"The affinity matrix has {fault} at row {int(csr.rows_of(backend, weights)[at])}, column "
@@ -49,7 +54,7 @@ def symmetric_affinities(backend: Backend, matrix: Any) -> Csr:
     given = csr.to_library(backend, weights)
     mirrored = given.T.tocsr()
     difference = given - mirrored
-    if not backend.xp.any(difference.data):
+    if not _any(backend, difference.data != 0):
         return weights
     mean = given * 0.5 + mirrored * 0.5
     excess = csr.from_library(difference - mean * _ASYMMETRY)
@@ -57,7 +62,7 @@ def symmetric_affinities(backend: Backend, matrix: Any) -> Csr:
     degrees = csr.row_sums(backend, weights.indptr, weights.data)
     rows = csr.rows_of(backend, excess)
     broken = excess.data > 1e-30 * degrees[rows]
-    if broken.any():
+    if _any(backend, broken):
         at = int(broken.argmax())
         row, column = int(rows[at]), int(excess.indices[at])
         raise ValueError(

@@ -1,18 +1,21 @@
-"""Turns what the caller passes into arrays on a device, and never writes to it."""
+"""The arrays, tables and tensors of other libraries, as NumPy or CuPy arrays."""
 
-import math
 from typing import Any
 
 import numpy as np
 import scipy.sparse
 
-from .backends import Backend, NumpyBackend, cuda_index_of, select_backend
-from .backends.records import Array
-from .errors import INPUT, Message, Option, PythonOnly
-from .neighbors.duplicates import row_dots
+from ..backends import Backend, NumpyBackend, cuda_index_of, select_backend
+from ..errors import INPUT, Message, PythonOnly
 
 MAX_POINTS = 2**31 - 1
-_SAFE_MAGNITUDES = 2.0**-20, 2.0**40  # whose squared differences stay well within float32
+_LIBRARIES = {"torch": "torch", "jax": "jax", "jaxlib": "jax", "cudf": "cudf", "anndata": "anndata"}
+
+
+def library_of(data: Any) -> str | None:
+    """The library that defines its class or a base class, if it needs special care. Imports nothing."""
+    packages = (each.__module__.partition(".")[0] for each in type(data).__mro__)
+    return next((_LIBRARIES[package] for package in packages if package in _LIBRARIES), None)
 
 
 def is_sparse(data: Any) -> bool:
@@ -22,11 +25,12 @@ def is_sparse(data: Any) -> bool:
 def home_of(data: Any) -> Backend:
     """The backend of the device that holds `data`."""
     index = cuda_index_of(data)
-    return NumpyBackend() if index is None else select_backend("cuda", index)
+    return NumpyBackend() if index is None and library_of(data) != "cudf" else select_backend("cuda", index)
 
 
 def precision_of(data: Any) -> type:
-    return np.float32 if data.dtype.name == "float32" else np.float64
+    """Half precision needs no more than float32, and most cards run float64 thirty times slower."""
+    return np.float32 if data.dtype.name in ("float32", "float16", "bfloat16") else np.float64
 
 
 def move(data: Any, source: Backend, target: Backend) -> Any:
@@ -43,16 +47,27 @@ def move(data: Any, source: Backend, target: Backend) -> Any:
             )
     on_host = source.to_host(data)
     with target.current():
-        return target.xp.asarray(on_host)
+        return target.to_device(on_host)
 
 
 def to_numeric(data: Any, home: Backend, name: str = "X") -> Any:
     """A real array or sparse matrix, where `data` already is. It may share its memory."""
-    if hasattr(data, "detach"):  # PyTorch exports no tensor that tracks gradients
-        data = data.detach()
-        data = data.double() if "bfloat16" in str(data.dtype) else data  # which NumPy lacks
+    library = library_of(data)
+    # NumPy would take an AnnData object for a sequence, and slice it cell by cell.
+    if library == "anndata" and hasattr(data, "obsm"):
+        raise ValueError(
+            f"{name} is an AnnData object, not an array. Pass the matrix that you mean, "
+            'such as adata.obsm["X_pca"] or adata.X.'
+        )
+    if library == "torch":
+        data = data.detach()  # PyTorch exports no tensor that tracks gradients
+    if "bfloat16" in str(getattr(data, "dtype", "")):  # which NumPy lacks
+        with home.current():
+            data = data.float() if library == "torch" else data.astype(np.float32)
     if is_sparse(data):
         array = data
+    elif library == "cudf":
+        array = _frame_array(data, name)
     elif cuda_index_of(data) is not None:
         with home.current():
             array = home.xp.from_dlpack(data)
@@ -63,6 +78,15 @@ def to_numeric(data: Any, home: Backend, name: str = "X") -> Any:
             f"Complex data not supported. Give the real and imaginary parts of {name} as columns."
         )
     return array
+
+
+def _frame_array(frame: Any, name: str) -> Any:
+    try:
+        return frame.to_cupy()
+    except (TypeError, ValueError, NotImplementedError) as error:
+        raise ValueError(
+            f"{name} holds nulls, text or dates ({error}). Drop, impute or encode them."
+        ) from error
 
 
 def _host_array(data: Any, name: str) -> np.ndarray:
@@ -110,53 +134,3 @@ def check_shape(shape: tuple[int, ...], least_rows: int) -> None:
         raise ValueError(
             Message(INPUT, f" has {shape[0]:,} rows, and the limit is {MAX_POINTS:,}. Fit a sample of them.")
         )
-
-
-def read_points(backend: Backend, data: Any, metric: str, dtype: Any = None) -> tuple[Array, float]:
-    """Finite, contiguous points from data on the backend's device, and their largest magnitude."""
-    xp = backend.xp
-    dtype = dtype or precision_of(data)
-    if is_sparse(data):
-        backend.require(
-            24 * math.prod(data.shape),
-            "The sparse points as a dense array (reduce them first, as TruncatedSVD does)",
-        )
-        data = data.toarray()
-    with np.errstate(over="ignore"):
-        points = xp.ascontiguousarray(data, dtype)
-    magnitude = float(xp.maximum(points.max(), -points.min()))
-    if not math.isfinite(magnitude):
-        row, column = divmod(int(xp.argmin(xp.isfinite(points))), points.shape[1])
-        fault = "NaN" if math.isnan(points[row, column]) else "infinity"
-        raise ValueError(
-            Message(
-                INPUT, f" contains {fault}, first at row {row}, column {column}. Drop or impute those rows."
-            )
-        )
-    return (_unit_rows(backend, points), 1.0) if metric == "cosine" else (points, magnitude)
-
-
-def _unit_rows(backend: Backend, points: Array) -> Array:
-    xp = backend.xp
-    peaks = abs(points).max(axis=1, keepdims=True)
-    if not peaks.all():
-        raise ValueError(
-            Message(
-                f"Row {int(peaks.argmin())} of ",
-                INPUT,
-                " is all zeros, so it has no direction for ",
-                Option("metric", "cosine"),
-                ". Drop such rows, or use ",
-                Option("metric", "euclidean"),
-                ".",
-            )
-        )
-    rows = points / peaks
-    rows /= xp.sqrt(row_dots(backend, rows, rows)).astype(points.dtype)[:, None]
-    return rows
-
-
-def working_unit(magnitude: float) -> float:
-    """A power of two to divide extreme coordinates by. That is exact, so it changes no edge."""
-    least, most = _SAFE_MAGNITUDES
-    return 1.0 if least <= magnitude <= most or not magnitude else 2.0 ** (math.frexp(magnitude)[1] - 1)

@@ -1,0 +1,92 @@
+"""Checks coordinates, and brings them into the form that the searches take."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ..backends import Backend
+from ..backends.records import Array, Summary
+from ..errors import INPUT, Message, Option
+from ..neighbors.duplicates import row_dots
+from .arrays import is_sparse, precision_of
+from .wild_values import check_wild_values, largest_entry, place_of
+
+_SAFE_MAGNITUDES = 2.0**-20, 2.0**40  # whose squared differences stay well within float32
+_FARTHEST = 1e17  # in working units; a sum of such squares would overflow float32
+
+
+def read_points(backend: Backend, data: Any, metric: str) -> tuple[Array, float]:
+    """Finite, contiguous points from data on the backend's device, and their largest magnitude."""
+    points, summary = _finite_points(backend, data, precision_of(data))
+    if metric == "cosine":
+        return _unit_rows(backend, points), 1.0
+    magnitude = abs(largest_entry(summary))
+    check_wild_values(backend, points, summary, working_unit(magnitude))
+    return points, magnitude
+
+
+def read_new_points(backend: Backend, data: Any, metric: str, dtype: Any, unit: float) -> Array:
+    """Points to place among fitted ones, in the fit's precision and working unit."""
+    points, summary = _finite_points(backend, data, dtype)
+    if metric == "cosine":
+        return _unit_rows(backend, points)
+    if abs(value := largest_entry(summary)) > _FARTHEST * unit:
+        row, column = place_of(backend, points == value)
+        raise ValueError(
+            f"X has {value:g} at row {row}, column {column}, far beyond the fitted points. "
+            "If it marks missing data, drop or impute those rows. Otherwise check the units."
+        )
+    return points if unit == 1 else points / unit
+
+
+def working_unit(magnitude: float) -> float:
+    """A power of two to divide extreme coordinates by. That is exact, so it changes no edge."""
+    least, most = _SAFE_MAGNITUDES
+    return 1.0 if least <= magnitude <= most or not magnitude else 2.0 ** (math.frexp(magnitude)[1] - 1)
+
+
+def _finite_points(backend: Backend, data: Any, dtype: Any) -> tuple[Array, Summary]:
+    xp = backend.xp
+    if is_sparse(data):
+        what = "The sparse points as a dense array (reduce them first, as TruncatedSVD does)"
+        backend.require(24 * math.prod(data.shape), what)
+        data = data.toarray()
+    with np.errstate(over="ignore"):
+        points = xp.ascontiguousarray(data, dtype)
+    summary = backend.summarize(points)
+    # The total of finite values can overflow too, so it only raises the suspicion.
+    if not math.isfinite(summary.total) and backend.summarize(broken := ~xp.isfinite(points)).total:
+        row, column = place_of(backend, broken)
+        fault = "NaN" if math.isnan(points[row, column]) else "infinity"
+        place = f"first at row {row}, column {column}"
+        raise ValueError(Message(INPUT, f" contains {fault}, {place}. Drop or impute those rows."))
+    return points, summary
+
+
+def _row_peaks(backend: Backend, points: Array) -> Array:
+    """Each row's largest magnitude, by folding the columns in half, which compiles no CuPy reduction."""
+    peaks = abs(points)
+    while (width := peaks.shape[1]) > 1:
+        half = (width + 1) // 2
+        peaks = backend.xp.maximum(peaks[:, :half], peaks[:, -half:])
+    return peaks
+
+
+def _unit_rows(backend: Backend, points: Array) -> Array:
+    peaks = _row_peaks(backend, points)
+    if not backend.summarize(peaks).least:
+        raise ValueError(
+            Message(
+                f"Row {place_of(backend, peaks == 0)[0]} of ",
+                INPUT,
+                " is all zeros, so it has no direction for ",
+                Option("metric", "cosine"),
+                ". Drop such rows, or use ",
+                Option("metric", "euclidean"),
+                ".",
+            )
+        )
+    rows = points / peaks  # so that no square overflows
+    rows /= backend.xp.sqrt(row_dots(backend, rows, rows)).astype(points.dtype)[:, None]
+    return rows

@@ -1,0 +1,116 @@
+"""Finds the values that would ruin the embedding of the other rows, such as markers of missing data.
+
+Distance alone proves nothing: far clusters and heavy tails embed well. So each check looks for one kind of
+harm, at the least and the greatest entry. For ordinary points, a sample of rows settles all three.
+"""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+
+from ..backends import Backend
+from ..backends.records import Array, Summary
+from ..errors import INPUT, Message
+from ..neighbors.duplicates import row_dots
+
+_SAMPLED_ROWS, _SAMPLED_ENTRIES = 64, 1 << 15
+_FAR = 100  # times the spread of the other values
+_NINES = re.compile(r"999+(\.0|\.9+)")
+# The limits of integer types, and the fill values of CMIP, netCDF and GDAL.
+_MARKERS = np.array([32767, 32768, 65535, 2**31 - 1, 2**31, 2**32 - 1, 1e20, 1e30, 9.96921e36, 3.402823e38])
+_NEAREST = 10  # the neighbours that a lone point gets by default
+_MANY_TIES = 40
+_CHUNK = 1 << 22
+
+
+class _Bulk(NamedTuple):
+    """Most of the points, as a sample shows them."""
+
+    low: float  # the least of the columns' medians
+    high: float  # the greatest
+    spread: float  # three quarters of the distinct pairs differ by this much in some column; 0 if none do
+
+
+def largest_entry(summary: Summary) -> float:
+    return max(summary.least, summary.greatest, key=abs)
+
+
+def place_of(backend: Backend, flags: Array) -> tuple[int, int]:
+    """The row and column of the first true entry."""
+    return divmod(int(backend.xp.flatnonzero(flags)[0]), flags.shape[1])
+
+
+def check_wild_values(backend: Backend, points: Array, summary: Summary, unit: float) -> None:
+    """Raises a ValueError that names the row and the column. `unit` is the points' working unit."""
+    bulk, precision = _sample_bulk(backend, points, unit), np.finfo(points.dtype)
+    # Neighbours are about a thousandth of the spread apart.
+    if unit > 1 and 0 < bulk.spread / unit < 1000 * float(precision.smallest_normal) ** 0.5:
+        harm = f"beside which the distances between the other rows vanish in {points.dtype}"
+        raise _named(backend, points, largest_entry(summary), harm)
+    for value in (summary.greatest, summary.least):
+        if _is_marker(value, points.dtype) and _stands_apart(backend, points, value, bulk):
+            raise _named(backend, points, value, "a usual marker of missing data, and far from all the rest")
+        # Distances from so far away round to steps of this size, and each step holds its share of the points.
+        offsets = [abs(value - median) for median in (bulk.low, bulk.high)]
+        step = float(precision.eps) * max(offsets)
+        is_suspect = min(offsets) > _FAR * bulk.spread and step * len(points) > _NEAREST * bulk.spread
+        if is_suspect and _ties_with_many(backend, points, value, unit):
+            harm = f"so far from the other rows that {points.dtype} cannot tell which are nearest"
+            raise _named(backend, points, value, harm)
+
+
+def _sample_bulk(backend: Backend, points: Array, unit: float) -> _Bulk:
+    count = max(16, min(_SAMPLED_ROWS, _SAMPLED_ENTRIES // points.shape[1]))
+    sample = backend.to_host(points[:: max(1, len(points) // count)]).astype(np.float64) / unit
+    medians = np.sort(sample, axis=0)[len(sample) // 2]
+    gaps = np.sort(abs(sample[1:] - sample[:-1]).max(axis=1))
+    gaps = gaps[gaps > 0]
+    spread = gaps[len(gaps) // 4] if len(gaps) else 0
+    return _Bulk(*(float(each) * unit for each in (medians.min(), medians.max(), spread)))
+
+
+def _is_marker(value: float, dtype: np.dtype) -> bool:
+    """-9999, 999.9 and the like. In float32, eight nines and more round to a power of ten."""
+    size = abs(value)
+    if dtype == np.float32 and size in (1e8, 1e9, 1e10):
+        return True
+    is_listed = (abs(_MARKERS - size) <= 1e-6 * _MARKERS).any()
+    return bool(is_listed or _NINES.fullmatch(np.format_float_positional(dtype.type(size), trim="0")))
+
+
+def _stands_apart(backend: Backend, points: Array, value: float, bulk: _Bulk) -> bool:
+    """Whether the value is in under a third of its column's rows, and the others vary far away from it."""
+    column = backend.to_host(points[:, place_of(backend, points == value)[1]])
+    others = column[column != value]
+    if 3 * len(others) <= 2 * len(column):
+        return False
+    least, greatest = float(others.min()), float(others.max())
+    gap = max(value - greatest, least - value)
+    return least < greatest and gap > _FAR * max(greatest - least, bulk.spread)
+
+
+def _ties_with_many(backend: Backend, points: Array, value: float, unit: float) -> bool:
+    """Whether the nearest neighbours of the value's row, ties included, are a crowd of distinct points."""
+    xp, (n, dim) = backend.xp, points.shape
+    origin, parts = points[place_of(backend, points == value)[0]] / unit, []
+    for first in range(0, n, step := max(1, _CHUNK // dim)):
+        offsets = points[first : first + step] / unit - origin
+        parts.append(backend.to_host(row_dots(backend, offsets, offsets)).astype(points.dtype))
+    squares = np.concatenate(parts)
+    squares[squares == 0] = np.inf  # copies of a point are not its neighbours
+    rank = min(_NEAREST, n // 4)
+    nearest = np.flatnonzero((squares <= np.partition(squares, rank)[rank]) & np.isfinite(squares))
+    most = max(rank + 1, min(_MANY_TIES, n // 2))
+    if len(nearest) <= most:
+        return False
+    some = backend.to_device(nearest[:: max(1, len(nearest) // (10 * most))])
+    return len(np.unique(backend.to_host(xp.take(points, some, axis=0)), axis=0)) > most
+
+
+def _named(backend: Backend, points: Array, value: float, harm: str) -> ValueError:
+    flags = points == value
+    (row, column), count = place_of(backend, flags), int(backend.summarize(flags).total)
+    place = f"row {row}, column {column}" + (f" and {count - 1:,} other place(s)" if count > 1 else "")
+    remedy = "If it marks missing data, drop or impute those rows. Otherwise rescale that column."
+    return ValueError(Message(INPUT, f" has {value:g} at {place}, {harm}. {remedy}"))
