@@ -1,37 +1,75 @@
 // From candidate pairs to a weighted CSR matrix. A warp owns a row. Distances and radii are squared.
 #include "common.cuh"
 
-// Measures each candidate exactly, into candidates.data, and counts those within the row's radius.
+#define STAGED_FROM 16  // dimensions
+
+// The radius of a pair: the row's, or the greater of the two where there are `column_radii`.
+template <typename T>
+INLINE T pair_radius(T row_radius, const T* column_radii, int column) {
+  return column_radii ? greater(row_radius, column_radii[column]) : row_radius;
+}
+
+// The distance from the query to the lane's one of `size` points. Each sum must take its terms in order,
+// so a lane owns a point, but reads coalesce only where a lane owns an axis. So the differences
+// cross over in shared memory, 32 axes at a time.
+INLINE Real staged_distance(const Real* query, const Real* points, i64 dim, const int* columns, int size) {
+  __shared__ Real stages[WARPS_PER_BLOCK][32][33];  // the spare column avoids bank conflicts
+  Real (*gaps)[33] = stages[threadIdx.x / 32];
+  Real distance = 0;
+  for (i64 first_axis = 0; first_axis < dim; first_axis += 32) {
+    int axes = lesser(dim - first_axis, 32ll);
+    if (lane_index() < axes) {
+      Real own = query[first_axis + lane_index()];
+#pragma unroll 8
+      for (int j = 0; j < size; ++j)
+        gaps[j][lane_index()] = own - points[columns[j] * dim + first_axis + lane_index()];
+    }
+    __syncwarp();
+    if (lane_index() < size)
+      for (int axis = 0; axis < axes; ++axis) distance = add_square(distance, gaps[lane_index()][axis]);
+    __syncwarp();
+  }
+  return distance;
+}
+
+// Measures each candidate exactly, into candidates.data, and counts those within their radius.
 // queries: [n_rows][dim]; points: [n_columns][dim].
 KERNEL(32) count_edges(i64 count, const Real* queries, const Real* points, i64 dim, const Real* radii,
-                       Csr candidates, int* counts) {
+                       const Real* column_radii, Csr candidates, int* counts) {
   i64 row = warp_index();
   if (row >= count) return;
+  const Real* query = queries + row * dim;
+  i64 stop = candidates.indptr[row + 1];
   int edges = 0;
-  for (i64 at = candidates.indptr[row] + lane_index(); at < candidates.indptr[row + 1]; at += 32) {
-    const Real* other = points + candidates.indices[at] * dim;
+  for (i64 first = candidates.indptr[row]; first < stop; first += 32) {
+    int size = lesser(stop - first, 32ll), column = candidates.indices[first + lesser(lane_index(), size - 1)];
     Real distance = 0;
-    for (int axis = 0; axis < dim; ++axis) distance = add_square(distance, queries[row * dim + axis] - other[axis]);
-    candidates.data[at] = distance;
-    edges += distance <= radii[row];
+    if (dim >= STAGED_FROM) distance = staged_distance(query, points, dim, candidates.indices + first, size);
+    else
+      for (int axis = 0; axis < dim; ++axis)
+        distance = add_square(distance, query[axis] - points[column * dim + axis]);
+    if (lane_index() < size) {
+      candidates.data[first + lane_index()] = distance;
+      edges += distance <= pair_radius(radii[row], column_radii, column);
+    }
   }
   edges = warp_sum(edges);
   if (lane_index() == 0) counts[row] = edges;
 }
 
-// Copies the candidates that count_edges counted, in order, to the offsets summed from its counts.
-KERNEL(32) fill_edges(i64 count, Csr candidates, const Value* radii, Csr edges) {
+// Copies the candidates within their radius, in order, to `edges` from starts[row] on.
+KERNEL(32) fill_edges(i64 count, Csr candidates, const Value* radii, const Value* column_radii,
+                      const i64* starts, Csr edges) {
   i64 row = warp_index();
   if (row >= count) return;
-  i64 to = edges.indptr[row], stop = candidates.indptr[row + 1];
+  i64 to = starts[row], stop = candidates.indptr[row + 1];
   for (i64 first = candidates.indptr[row]; first < stop; first += 32) {
-    i64 at = first + lane_index();
-    bool is_edge = at < stop && candidates.data[at] <= radii[row];
+    i64 at = lesser(first + lane_index(), stop - 1);
+    int column = candidates.indices[at];
+    Value distance = candidates.data[at];
+    bool is_edge = first + lane_index() < stop && distance <= pair_radius(radii[row], column_radii, column);
     u32 kept = __ballot_sync(ALL_LANES, is_edge);
-    if (is_edge) {
-      edges.indices[to + lanes_before(kept)] = candidates.indices[at];
-      edges.data[to + lanes_before(kept)] = candidates.data[at];
-    }
+    if (is_edge) edges.indices[to + lanes_before(kept)] = column, edges.data[to + lanes_before(kept)] = distance;
     to += __popc(kept);
   }
 }
@@ -45,28 +83,4 @@ KERNEL(32) weigh_edges(i64 count, Csr edges, const Value* row_radii, const Value
     Value radius = greater(row_radii[row], column_radii[edges.indices[at]]);
     weights[at] = edge_weight<double>(weighting, edges.data[at], radius);
   }
-}
-
-// The row's `rank`-th smallest positive distance, or infinity where it has fewer. The bisection
-// snaps its bounds to entries, so it ends after about log2 of the row's length passes.
-KERNEL(32) ranked_distances(i64 count, Csr edges, i64 rank, Value* ranked) {
-  i64 row = warp_index();
-  if (row >= count) return;
-  const Value infinity = __uint_as_float(0x7f800000u);
-  Value low = 0, high = infinity, pivot = infinity;
-  do {
-    int within = 0;
-    Value below = 0, above = infinity;
-    for (i64 at = edges.indptr[row] + lane_index(); at < edges.indptr[row + 1]; at += 32) {
-      Value distance = edges.data[at];
-      if (distance > pivot) above = lesser(above, distance);
-      else below = greater(below, distance), within += distance > 0;
-    }
-    within = warp_sum(within);
-    if (within >= rank) high = warp_max(below);
-    if (within <= rank) low = within == rank ? high : warp_min(above);
-    pivot = low + (high - low) / 2;
-    if (pivot >= high) pivot = low;
-  } while (low < high);
-  if (lane_index() == 0) ranked[row] = high;
 }

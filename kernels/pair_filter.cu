@@ -5,6 +5,37 @@
 #define HELD 0
 #endif
 
+#ifdef __CUDA_ARCH__  // the tests' CPU emulation supplies its own
+INLINE u32 round_to_half(float value) {
+  unsigned short bits;
+  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+  return bits;
+}
+#endif
+
+// Lays points[n][dim] out for filter_pairs, with their two terms, and pads them to `count` rows whose
+// terms never pass. A fragment has `octets` times 8 rows: 2 for the filter's rows and 1 for its columns.
+// Four threads own a row, as in mma.cuh. Without `limits`, a row admits no pair itself.
+KERNEL(4) pack_operands(i64 count, const float* points, const float* limits, i64 n, i64 dim, i64 steps,
+                        i64 octets, u32* packed, float* terms) {
+  i64 row = thread_index() / 4, fragment = row / 8 / octets, octet = row / 8 % octets;
+  if (row >= count) return;
+  float norm = 0;
+  for (int half_step = 0; half_step < 2 * steps; ++half_step) {
+    int axis = 8 * half_step + 2 * (lane_index() % 4);
+    float even = row < n && axis < dim ? points[row * dim + axis] : 0;
+    float odd = row < n && axis + 1 < dim ? points[row * dim + axis + 1] : 0;
+    norm += even * even + odd * odd;
+    i64 registers = ((fragment * steps + half_step / 2) * 32 + lane_index()) * 2 * octets;
+    packed[registers + half_step % 2 * octets + octet] = round_to_half(even) | round_to_half(odd) << 16;
+  }
+  norm += __shfl_xor_sync(ALL_LANES, norm, 1);
+  norm += __shfl_xor_sync(ALL_LANES, norm, 2);
+  if (lane_index() % 4) return;
+  terms[2 * row] = row < n ? -norm / 2 : -1e30f;
+  terms[2 * row + 1] = row < n && limits ? -norm / 2 + limits[row] / 2 : -1e30f;
+}
+
 // Appends row << 32 | column to `keys` wherever the rough squared distance is within the row's or
 // the column's limit, and counts them all in `found`, those past `capacity` too. Each row and column
 // has two terms: -|x|^2 / 2, and that plus half its limit. A pair passes if its score is not negative.

@@ -4,6 +4,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import NamedTuple
 
 
@@ -16,6 +17,15 @@ class Progress(NamedTuple):
 
 
 Listener = Callable[[Progress], None]
+
+
+_current: ContextVar["Reporter | None"] = ContextVar("reporter", default=None)
+
+
+def report_progress(done: float) -> None:
+    """To the stage in progress on this thread, if any. It is for objects that several jobs share."""
+    if reporter := _current.get():
+        reporter.update(done)
 
 
 def _print(progress: Progress) -> None:
@@ -32,7 +42,11 @@ class Reporter:
     def stage(self, name: str) -> Iterator[None]:
         self._stage, start = name, time.perf_counter()
         self.update(0)
-        yield
+        outer = _current.set(self)
+        try:
+            yield
+        finally:
+            _current.reset(outer)
         self.seconds[name] = time.perf_counter() - start
         self.update(1, f"{self.seconds[name]:.3f} s")
 

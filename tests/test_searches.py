@@ -190,7 +190,7 @@ def test_locations_are_told_apart_below_the_rounding_of_their_keys(backend, dim)
     points = np.zeros((60, dim))
     points[:, 0], points[:, 1] = 1e18, np.arange(60) % 7
     points[7, 1] = -0.0
-    rows, of_row = map(backend.to_host, find_locations(backend, backend.xp.asarray(points)))
+    rows, of_row, _ = map(backend.to_host, find_locations(backend, backend.xp.asarray(points)))
     assert len(rows) == 7
     np.testing.assert_array_equal(points[rows][of_row], points)
 

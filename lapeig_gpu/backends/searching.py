@@ -8,13 +8,17 @@ from .records import Array
 class Searching(ABC):
     batch_entries: int  # candidate pairs that a search holds at once
     tile_cost: float  # of measuring a pair exactly in a tile, relative to filtering it
-    query_tiles: int  # row tiles that keep the device busy
+    few_queries: int  # up to here, tiles of queries would not keep the device busy
+    dense_points: int  # up to here, a whole matrix of rough distances is the fastest search
     filter_rows: int  # queries filtered at once
     filter_dtype: type  # the precision of `filter_pairs`
 
     @abstractmethod
     def halve_runs(self, points: Array, order: Array, run: int) -> Array:
-        """Rearrange each aligned run of `order` so that its first `run / 2` points are lowest on an axis."""
+        """Rearrange each aligned run of `order` so that its first `run / 2` points are lowest on an axis.
+
+        `order` may be overwritten.
+        """
 
     @abstractmethod
     def filter_pairs(

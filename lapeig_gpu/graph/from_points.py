@@ -91,7 +91,6 @@ def build_geometry(
             distinct = build_index(backend, search.points[locations.rows], search.name)
             canonical = inverse_of(backend, distinct.order)
 
-    search.report = distinct.search.report = reporter.update
     with reporter.stage("radius"):
         growth = NeighborDistances(distinct.search, canonical, seed)
         dim = growth.intrinsic_dim() if options.intrinsic_dim == "auto" else int(options.intrinsic_dim)

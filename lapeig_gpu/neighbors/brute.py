@@ -1,9 +1,16 @@
 """All pairs of nearby blocks, as a matrix product."""
 
+from collections.abc import Iterator
+from functools import cached_property
+
 from ..backends import csr
 from ..backends.records import Array, Csr
+from .dense import DenseBounds
 from .filtered import FilterSearch
+from .rechecking import Candidates
+from .rule import RadiusRule
 
+_UNBOXED_POINTS = 2048  # up to here, there are too few blocks for boxes to prune
 _MUTUAL_DIM = 16  # from here, half the products save more than sorting the mirrored edges costs
 
 
@@ -19,18 +26,51 @@ class BruteSearch(FilterSearch):
     ) -> Array | None:
         return self.backend.filter_pairs(queries, points, limits, point_limits, capacity)
 
+    @cached_property
+    def _dense(self) -> DenseBounds:
+        return DenseBounds(self.backend, self.points)
+
+    @property
+    def _is_dense(self) -> bool:
+        """Whether given radii are searched in a whole matrix too."""
+        n = len(self.points)
+        return n <= self.backend.dense_points and (n <= _UNBOXED_POINTS or DenseBounds.is_kept(self.points))
+
+    def can_cover(self, n_queries: int) -> bool:
+        n, most = len(self.points), self.backend.dense_points
+        return self._is_dense or (n <= most and n * n_queries <= most * most)
+
+    def cover(self, queries: Array, rule: RadiusRule, rows: Array | None = None) -> Csr:
+        return csr.stack(
+            self.backend, [batch.pairs for batch in self._dense.batches(queries, rule, rows=rows)]
+        )
+
+    def _batches(
+        self, queries: Array, radii: Array, point_radii: Array | None, mutual: bool = False
+    ) -> Iterator[Candidates]:
+        if self._is_dense:
+            return self._dense.batches(queries, radii, point_radii)
+        return super()._batches(queries, radii, point_radii, mutual)
+
+    def joined(self, queries: Array, radii: Array, point_radii: Array, found: Csr | None = None) -> Csr:
+        if queries is self.points:
+            return super().joined(queries, radii, point_radii, found)
+        return self._edges(queries, radii, point_radii)
+
     def within(self, queries: Array, radii: Array) -> Csr:
         backend, xp, (n, dim) = self.backend, self.backend.xp, queries.shape
-        if queries is not self.points or dim < _MUTUAL_DIM or n <= backend.filter_rows:
+        if queries is not self.points or dim < _MUTUAL_DIM or n <= backend.filter_rows or self._is_dense:
             return super().within(queries, radii)
         # Each pair of batches is filtered once, and the earlier finds the later one's edges for it.
-        entries = []
-        for batch in self._batches(queries, radii, mutual=True):
-            own, (_, columns, distances, size, _) = self._edges(batch), batch.candidates
-            later = xp.flatnonzero((columns >= batch.first + size) & (distances <= radii[columns]))
-            entries.append((batch.first + csr.rows_of(backend, own), own.indices, own.data))
-            mirrored_columns = batch.first + csr.rows_of(backend, batch.candidates)[later]
-            entries.append((columns[later], mirrored_columns, distances[later]))
+        entries, first = [], 0
+        for batch in self._batches(queries, radii, None, mutual=True):
+            own, (_, columns, distances, size, _) = batch.edges(backend), batch.pairs
+            entries.append((first + csr.rows_of(backend, own), own.indices, own.data))
+            later = xp.flatnonzero((columns >= first + size) & (distances <= radii[columns]))
+            entries.append(
+                (columns[later], first + csr.rows_of(backend, batch.pairs)[later], distances[later])
+            )
+            first += size
         rows, columns, distances = (xp.concatenate(parts) for parts in zip(*entries, strict=True))
         del entries
         return csr.from_entries(backend, rows, columns, distances, (n, n))

@@ -8,17 +8,17 @@ from ..backends import Backend
 from ..backends.records import TILE, Array
 from .brute import BruteSearch
 from .faiss import FaissSearch
-from .kd_order import bound_nodes, kd_order, spaced_rows, squared_gaps
+from .kd_order import boxes_on_host, kd_order, spaced_numbers, spaced_rows, squared_gaps, typical_point
 from .search import Search
 from .tiles import TileSearch
 
 SEARCHES: dict[str, type[Search]] = {"tiles": TileSearch, "faiss": FaissSearch, "brute": BruteSearch}
 
 # Up to here, NumPy finishes long before Numba could have compiled.
-SMALL_POINTS, SMALL_EDGES = 6000, 4_000_000
+SMALL_POINTS, SMALL_EDGES, SMALL_COORDINATES = 6000, 4_000_000, 1_000_000
 _DENSE_SHARE = 0.05  # of all pairs, past which bit masks beat any list of edges
 _FILTER_OVERHEAD = 4  # what a filtered pair costs besides its product, in a tile's coordinates
-_PROBES = 32
+_PROBES, _TARGETS = 32, 64  # tiles whose boxes are compared with each other, to judge the pruning
 
 
 class Index(NamedTuple):
@@ -26,8 +26,8 @@ class Index(NamedTuple):
     order: Array  # the input row of each of the search's points
 
 
-def is_small(n: int, edges: float) -> bool:
-    return n <= SMALL_POINTS and edges <= SMALL_EDGES
+def is_small(n: int, edges: float, dim: int = 1) -> bool:
+    return n <= SMALL_POINTS and edges <= SMALL_EDGES and n * dim <= SMALL_COORDINATES
 
 
 def build_index(backend: Backend, points: Array, method: str) -> Index:
@@ -38,9 +38,11 @@ def build_index(backend: Backend, points: Array, method: str) -> Index:
 def choose_index(backend: Backend, points: Array, method: str, radius: float, has_floor: bool) -> Index:
     """`radius` is squared, and 0 where it is not known yet. The index's backend suits the size."""
     n, dim = points.shape
-    may_be_plain = backend.compiles_slowly and method != "tiles"
-    if may_be_plain and is_small(n, _edge_share(backend, points, radius) * n * n):
-        return build_index(backend, points, "brute" if method == "auto" else method)
+    if backend.compiles_slowly and method != "tiles" and is_small(n, 0):
+        edges = 0 if is_small(n, n * n) else _edge_share(backend, points, radius) * n * n
+        if is_small(n, edges):
+            backend = backend if is_small(n, edges, dim) else backend.with_tiles()
+            return build_index(backend, points, "brute" if method == "auto" else method)
     backend = backend.with_tiles()
     if method != "auto":
         return build_index(backend, points, method)
@@ -56,25 +58,31 @@ def choose_index(backend: Backend, points: Array, method: str, radius: float, ha
     return Index(BruteSearch(backend, ordered), index.order)
 
 
-def _squared_distances(points: Array, others: Array) -> Array:
-    return ((points - others).astype(np.float64) ** 2).sum(axis=-1)
-
-
-def _edge_share(backend: Backend, points: Array, radius: float) -> float:
-    """The share of all pairs that lie within the radius."""
-    sample = points[spaced_rows(backend, len(points), 2 * _PROBES)]
-    joined = int((_squared_distances(sample[:, None], sample) <= radius).sum())
+def _edge_share(backend: Backend, points: Array, squared_radius: float) -> float:
+    """The share of all pairs that lie within the radius, roughly."""
+    if not squared_radius:
+        return 0.0
+    sample = backend.to_host(points[spaced_rows(backend, len(points), _TARGETS)]).astype(np.float64)
+    sample -= typical_point(sample)
+    products = sample @ sample.T
+    norms = products.diagonal()
+    joined = np.count_nonzero(norms[:, None] + norms - 2 * products <= squared_radius)
     return (joined - len(sample)) / len(sample) ** 2
 
 
-def _unpruned_share(backend: Backend, points: Array, radius: float, has_floor: bool) -> float:
+def _unpruned_share(backend: Backend, points: Array, squared_radius: float, has_floor: bool) -> float:
     """The share of pairs of tiles whose boxes come within the radius, or within a few neighbours."""
-    xp, tiles = backend.xp, len(points) // TILE
+    tiles = len(points) // TILE
     if not tiles:
         return 0.0
-    lows, highs = (bounds[:tiles] for bounds in bound_nodes(backend, points))
-    probes, others = spaced_rows(backend, tiles, _PROBES), spaced_rows(backend, tiles, 256)
-    members = points[: tiles * TILE].reshape(tiles, TILE, -1)[probes]
-    tenth = xp.sort(_squared_distances(members, members[:, :1]), axis=1)[:, 10:11]
-    gaps = squared_gaps(backend, lows[others], highs[others], lows[probes, None], highs[probes, None])
-    return float((gaps <= xp.maximum(tenth * has_floor, radius)).mean())
+    probes, targets = spaced_numbers(tiles, _PROBES), spaced_numbers(tiles, _TARGETS)
+    rows = np.concatenate([probes, targets])[:, None] * TILE + np.arange(TILE, dtype=np.int32)
+    sample, count = points[backend.to_device(rows.ravel())], len(probes)
+    lows, highs = boxes_on_host(backend, sample, level=1)
+    radii = np.full(count, squared_radius)
+    if has_floor:  # a tile's first point has ten neighbours within its tenth distance inside the tile
+        members = backend.to_host(sample[: count * TILE]).reshape(count, TILE, -1)
+        offsets = members - members[:, :1]
+        radii = np.maximum(radii, np.sort(np.einsum("ijk,ijk->ij", offsets, offsets), axis=1)[:, 10])
+    gaps = [squared_gaps(lows[count:], highs[count:], lows[probe], highs[probe]) for probe in range(count)]
+    return float(np.mean(np.array(gaps) <= radii[:, None]))

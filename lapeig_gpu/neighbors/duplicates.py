@@ -4,52 +4,64 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backends import Backend, csr
+from ..backends import Backend
 from ..backends.records import Array
 
-_CHUNK = 1 << 22
+_REPEAT, _SHARED_KEY = 0, 2  # marks of `mark_locations`
 
 
 class Locations(NamedTuple):
+    """All int32. The last two are None when no two rows coincide."""
+
     rows: Array  # one for each location, in the canonical order
-    of_row: Array | None  # each row's location, or None when no two rows coincide
+    of_row: Array | None  # each row's location
+    multiplicities: Array | None  # each location's number of rows
 
 
 def row_dots(backend: Backend, points: Array, others: Array) -> Array:
-    """In float64. Equal rows give equal bits, which neither BLAS nor CuPy's own sums promise."""
-    xp, (n, dim), parts = backend.xp, points.shape, []
-    for first in range(0, n, step := max(1, _CHUNK // dim)):
-        terms = xp.multiply(
-            points[first : first + step], others[first : first + step], dtype=np.float64
-        ).ravel()
-        parts.append(csr.row_sums(backend, xp.arange(0, len(terms) + 1, dim, dtype=np.int64), terms))
-    return xp.concatenate(parts)
+    """With a row of `others` each, or all with one vector, in float64.
+
+    Equal rows give equal bits, which neither BLAS nor CuPy's own sums promise.
+    """
+    (n, dim), contiguous = points.shape, backend.xp.ascontiguousarray
+    dots, stride = backend.xp.empty(n), dim if others.ndim == 2 else 0
+    backend.launch("row_dots", n, contiguous(points), contiguous(others), stride, dim, dots)
+    return dots
 
 
 def projection(backend: Backend, points: Array) -> Array:
     """Onto a fixed direction in general position."""
-    direction = backend.xp.asarray(np.random.default_rng(0).uniform(1, 2, points.shape[1]))
-    return row_dots(backend, points, backend.xp.broadcast_to(direction, points.shape))
+    direction = np.random.default_rng(0).uniform(1, 2, points.shape[1])
+    return row_dots(backend, points, backend.to_device(direction))
 
 
 def find_locations(backend: Backend, points: Array) -> Locations:
-    xp = backend.xp
+    """Sorting by projection puts identical rows side by side."""
+    xp, (n, dim) = backend.xp, points.shape
     keys = projection(backend, points)
-    order = xp.argsort(keys)
-    sorted_keys = keys[order]
-    tied = xp.flatnonzero(sorted_keys[1:] == sorted_keys[:-1])
-    if not len(tied):
-        return Locations(order, None)
-    equal = (points[order[tied]] == points[order[tied + 1]]).all(axis=1)
-    if not equal.all():  # different points share a key, so sort each such run by its coordinates
-        places = xp.unique(xp.concatenate([tied, tied + 1]))
-        rows = order[places]
-        order[places] = rows[xp.lexsort(xp.vstack([points[rows].T + 0.0, keys[rows]]))]
-        equal = (points[order[tied]] == points[order[tied + 1]]).all(axis=1)
-    is_first = xp.ones(len(points), bool)
-    is_first[tied + 1] = ~equal
-    if is_first.all():
-        return Locations(order, None)
-    of_row = xp.empty(len(points), np.int64)
-    of_row[order] = xp.cumsum(is_first) - 1
-    return Locations(order[is_first], of_row)
+    order = xp.argsort(keys).astype(np.int64, copy=False)
+    rows, marks = xp.empty(n, np.int32), xp.empty(n, np.int32)
+    backend.launch("mark_locations", n, points, dim, keys, order, rows, marks)
+    summary = backend.summarize(marks)
+    if summary.greatest == _SHARED_KEY:
+        _sort_shared_keys(backend, points, keys, order, marks)
+        backend.launch("mark_locations", n, points, dim, keys, order, rows, marks)
+        summary = backend.summarize(marks)
+    if summary.least != _REPEAT:
+        return Locations(rows, None, None)
+    starts = xp.flatnonzero(marks)
+    offsets = xp.concatenate([starts, xp.full(1, n, starts.dtype)]).astype(np.int64, copy=False)
+    of_row = xp.empty(n, np.int32)
+    of_row[rows] = xp.cumsum(marks != _REPEAT, dtype=np.int32) - 1
+    return Locations(rows[starts], of_row, xp.diff(offsets).astype(np.int32))
+
+
+def _sort_shared_keys(backend: Backend, points: Array, keys: Array, order: Array, marks: Array) -> None:
+    """Where different points share a key, sorts that stretch of `order` by the coordinates."""
+    xp, sorted_keys = backend.xp, keys[order]
+    shared = sorted_keys[marks == _SHARED_KEY]
+    nearest_shared = shared[xp.minimum(xp.searchsorted(shared, sorted_keys), len(shared) - 1)]
+    places = xp.flatnonzero(nearest_shared == sorted_keys)
+    rows = order[places]
+    # Adding zero turns -0.0 into 0.0.
+    order[places] = rows[xp.lexsort(xp.vstack([points[rows].T + 0.0, keys[rows]]))]

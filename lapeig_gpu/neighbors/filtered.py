@@ -1,4 +1,8 @@
-"""Searches that propose pairs with fast, rough distances and then measure each one exactly."""
+"""Searches that propose pairs with fast, rough distances and then measure each one exactly.
+
+The device holds the points. The host holds a box for each block of 1,024, and decides which blocks a
+batch of queries must meet.
+"""
 
 import math
 from abc import abstractmethod
@@ -9,22 +13,32 @@ from typing import NamedTuple
 import numpy as np
 
 from ..backends import csr
-from ..backends.records import TILE, Array, Csr
-from .kd_order import bound_nodes, kd_order, level_sizes, squared_gaps
+from ..backends.records import TILE, Array, Csr, blocks_of
+from ..progress import report_progress
+from .kd_order import boxes_on_host, kd_order, squared_gaps, typical_point
+from .rechecking import Candidates, recheck
 from .search import Search
 
 _BLOCK = TILE * TILE  # points under one box of the tree's second level
 _COLUMN_ENTRIES = 1 << 27  # coordinates of the points that one filter call takes
 _TOP_EXPONENT = 13  # coordinates are scaled to under 2**13, well within float16
+_CENTER_SAMPLES = 32
 
 
-class Batch(NamedTuple):
-    """The candidates of consecutive queries, measured exactly."""
+class _Side(NamedTuple):
+    """The queries or the points of a search, and on the host the bounds of each of their blocks."""
 
-    first: int
-    radii: Array
-    candidates: Csr
-    counts: Array  # of those within the query's radius
+    points: Array
+    radii: Array | None  # None where they admit no pair
+    boxes: np.ndarray  # [low, high][block][dim]
+    greatest_radii: np.ndarray
+
+
+class _Frame(NamedTuple):
+    """The coordinates that the filter sees: (x - center) * scale."""
+
+    center: Array
+    scale: float
 
 
 class FilterSearch(Search):
@@ -41,24 +55,19 @@ class FilterSearch(Search):
     ) -> Array | None:
         """See `Backend.filter_pairs`."""
 
-    @cached_property
-    def _boxes(self) -> tuple[Array, Array]:
-        tiles, blocks, _ = level_sizes(len(self.points))
-        lows, highs = bound_nodes(self.backend, self.points)
-        return lows[tiles : tiles + blocks].copy(), highs[tiles : tiles + blocks].copy()
-
     def within(self, queries: Array, radii: Array) -> Csr:
-        return csr.stack(self.backend, [self._edges(batch) for batch in self._batches(queries, radii)])
+        return self._edges(queries, radii, None)
 
     def counts(self, queries: Array, radii: Array) -> Array:
-        return self.backend.xp.concatenate([batch.counts for batch in self._batches(queries, radii)])
+        parts = [batch.counts for batch in self._batches(queries, radii, None)]
+        return parts[0] if len(parts) == 1 else self.backend.xp.concatenate(parts)
 
     def joined(self, queries: Array, radii: Array, point_radii: Array, found: Csr | None = None) -> Csr:
         backend, xp = self.backend, self.backend.xp
         found = self.within(queries, radii) if found is None else found
-        if point_radii.max() <= radii.min():
+        if backend.summarize(point_radii).greatest <= backend.summarize(radii).least:
             return found
-        # What remains are the pairs that only the point's radius reaches.
+        # What remains are the pairs that only the point's radius reaches, which it finds as a query.
         if queries is self.points:
             reverse, query_of = found, found.indices
         else:
@@ -71,91 +80,121 @@ class FilterSearch(Search):
         distances = xp.concatenate([found.data, reverse.data[missing]])
         return csr.from_entries(backend, rows, columns, distances, (found.n_rows, found.n_columns))
 
-    def _batches(self, queries: Array, radii: Array, mutual: bool = False) -> Iterator[Batch]:
-        """A batch with too many candidates is halved.
+    def _edges(self, queries: Array, radii: Array, point_radii: Array | None) -> Csr:
+        batches = self._batches(queries, radii, point_radii)
+        return csr.stack(self.backend, [batch.edges(self.backend) for batch in batches])
+
+    @cached_property
+    def _boxes(self) -> np.ndarray:
+        return boxes_on_host(self.backend, self.points, level=2)
+
+    @cached_property
+    def _prepared_side(self) -> _Side:
+        return self._bound_side(self.points, self.point_radii)
+
+    def _bound_side(self, points: Array, radii: Array | None) -> _Side:
+        boxes = self._boxes if points is self.points else boxes_on_host(self.backend, points, level=2)
+        if radii is None:
+            return _Side(points, None, boxes, np.zeros(boxes.shape[1]))
+        return _Side(
+            points, radii, boxes, boxes_on_host(self.backend, radii.reshape(-1, 1), level=2)[1, :, 0]
+        )
+
+    def _batches(
+        self, queries: Array, radii: Array, point_radii: Array | None, mutual: bool = False
+    ) -> Iterator[Candidates]:
+        """For consecutive queries. A batch with too many candidates is halved.
 
         If `mutual`, the queries are the points. A batch then skips the points before it, and has
-        candidates for the radii of those after it too.
+        candidates for the radii of those after it too, which it does not count as its edges.
         """
-        first, size = 0, self.backend.filter_rows
+        backend, n = self.backend, len(self.points)
+        rows = columns = self._bound_side(queries, radii)
+        if not mutual:
+            is_prepared = point_radii is self.point_radii
+            columns = self._prepared_side if is_prepared else self._bound_side(self.points, point_radii)
+        first, size = 0, backend.filter_rows
         while first < len(queries):
-            batch = queries[first : first + size], radii[first : first + size]
-            capacity = self.backend.batch_entries if len(batch[0]) > 1 else len(self.points)
-            keys = self._candidates(*batch, capacity, first * mutual, radii if mutual else None)
+            batch = slice(first, min(first + size, len(queries)))
+            count = batch.stop - first
+            capacity = backend.batch_entries if count > 1 else n
+            keys = self._candidate_keys(rows, batch, columns, first if mutual else 0, capacity)
             if keys is None:
-                size = (len(batch[0]) + 1) // 2
+                size = (count + 1) // 2
                 continue
-            yield self._measure(first, *batch, keys)
-            first += size
-            if queries is self.points and first < len(queries):
-                self.report(1 - (1 - first / len(queries)) ** (1 + mutual))
+            keys.sort()
+            pairs = csr.from_sorted_keys(backend, keys, backend.xp.empty(len(keys), queries.dtype), count, n)
+            yield recheck(backend, queries[batch], self.points, pairs, radii[batch], point_radii)
+            first = batch.stop
+            if queries is self.points and first < n:
+                report_progress(1 - (1 - first / n) ** (2 if mutual else 1))
             if 4 * len(keys) < capacity:
-                size = min(2 * size, self.backend.filter_rows)
+                size = min(2 * size, backend.filter_rows)
 
-    def _candidates(
-        self, queries: Array, radii: Array, capacity: int, first_point: int, point_radii: Array | None
+    def _candidate_keys(
+        self, rows: _Side, batch: slice, columns: _Side, first_point: int, capacity: int
     ) -> Array | None:
-        backend, xp, (lows, highs) = self.backend, self.backend.xp, self._boxes
-        low, high = (bounds[-level_sizes(len(queries))[2] :] for bounds in bound_nodes(backend, queries))
-        low, high, reach = low.min(axis=0), high.max(axis=0), radii.max()
-        if point_radii is not None:
-            reach = xp.maximum(reach, bound_nodes(backend, point_radii.reshape(-1, 1), 2)[1][-len(lows) :, 0])
-        is_near = squared_gaps(backend, lows, highs, low, high) * (1 - self._exact_error) <= reach
+        """`query << 32 | point` for a batch and the points from `first_point`, or None if over `capacity`."""
+        backend, xp, (n, dim) = self.backend, self.backend.xp, self.points.shape
+        assert rows.radii is not None
+        queries, radii = rows.points[batch], rows.radii[batch]
+
+        # Only blocks whose box comes within a radius of the batch's box can hold a neighbour.
+        own = slice(batch.start // _BLOCK, blocks_of(batch.stop, _BLOCK))
+        low, high = rows.boxes[0, own].min(axis=0), rows.boxes[1, own].max(axis=0)
+        (lows, highs), radius = (
+            columns.boxes,
+            np.maximum(rows.greatest_radii[own].max(), columns.greatest_radii),
+        )
+        is_near = squared_gaps(lows, highs, low, high) * (1 - self._exact_error) <= radius
         is_near[: first_point // _BLOCK] = False
-        near = xp.flatnonzero(is_near)
+        near = np.flatnonzero(is_near).astype(np.int32)
+        if not len(near):
+            return xp.empty(0, np.int64)
+
         # The rounding error grows with the distance from the origin, so that goes among the queries.
-        sample = queries[:: max(1, len(queries) // 32)]
-        centre = xp.sort(sample, axis=0)[len(sample) // 2]
-        extents = xp.maximum(xp.maximum(highs, high) - centre, centre - xp.minimum(lows, low))
-        found = [xp.empty(0, np.int64)]
-        step = max(1, _COLUMN_ENTRIES // (_BLOCK * queries.shape[1]))
+        sample = xp.ascontiguousarray(queries[:: max(1, len(queries) // _CENTER_SAMPLES)])
+        center = typical_point(backend.to_host(sample))
+        center_on_device, found = backend.to_device(center), []
+
+        step = max(1, _COLUMN_ENTRIES // (_BLOCK * dim))
         for blocks in (near[first : first + step] for first in range(0, len(near), step)):
-            columns = (blocks[:, None] * _BLOCK + xp.arange(_BLOCK)).ravel()
-            columns = columns[(columns >= first_point) & (columns < len(self.points))]
-            scale = 2.0 ** min(_TOP_EXPONENT - math.frexp(float(extents[blocks].max()))[1], 100)
-            left, right = (
-                self._centred(rows, centre, scale) for rows in (queries.copy(), self.points[columns])
+            extent = max(
+                (np.maximum(highs[blocks].max(axis=0), high) - center).max(),
+                (center - np.minimum(lows[blocks].min(axis=0), low)).max(),
             )
-            right_limits = None if point_radii is None else self._limits(right, point_radii[columns], scale)
-            keys = self.propose(left, right, self._limits(left, radii, scale), right_limits, capacity)
+            frame = _Frame(center_on_device, 2.0 ** min(_TOP_EXPONENT - math.frexp(extent)[1], 100))
+            # The first block may start before `first_point`, and the last may be short.
+            skipped = max(0, first_point - int(blocks[0]) * _BLOCK)
+            count = (len(blocks) - 1) * _BLOCK + min(_BLOCK, n - int(blocks[-1]) * _BLOCK) - skipped
+            taken = backend.to_device(blocks), skipped
+            left, limits = self._operands(queries, radii, (None, 0), len(queries), frame)
+            right, point_limits = self._operands(self.points, columns.radii, taken, count, frame)
+            keys = self.propose(left, right, limits, point_limits, capacity)
             if keys is None:
                 return None
+            backend.launch("renumber_keys", len(keys), *taken, keys)
             capacity -= len(keys)
-            found.append(keys >> 32 << 32 | columns[keys & 0xFFFFFFFF])
-        return xp.concatenate(found)
-
-    @staticmethod
-    def _centred(points: Array, centre: Array, scale: float) -> Array:
-        points -= centre
-        points *= scale
-        return points.astype(np.float32, copy=False)
+            found.append(keys)
+        return found[0] if len(found) == 1 else xp.concatenate(found)
 
     @property
     def _exact_error(self) -> float:
         """Bounds the relative rounding of any float32 sum over the coordinates, with room to spare."""
         return (self.points.shape[1] + 8) * 2.0**-22
 
-    def _limits(self, queries: Array, radii: Array, scale: float) -> Array:
-        """Squared radii, widened by the error bound that docs/architecture.md proves."""
-        xp, dim, rough = self.backend.xp, queries.shape[1], np.finfo(self.rough_dtype)
-        radii = xp.minimum(radii.astype(np.float64) * scale * scale, 4.0 ** (_TOP_EXPONENT + 1) * dim)
-        span = 2 * xp.sqrt((queries * queries).sum(axis=1)) + xp.sqrt(radii)  # at least |q| + |p|
+    def _operands(
+        self, points: Array, radii: Array | None, taken: tuple[Array | None, int], count: int, frame: _Frame
+    ) -> tuple[Array, Array]:
+        """Rows for `propose`, and their radii widened by the error bound that docs/architecture.md proves."""
+        xp, dim, rough = self.backend.xp, points.shape[1], np.finfo(self.rough_dtype)
+        largest_radius = 4.0 ** (_TOP_EXPONENT + 1) * dim  # no two scaled points are farther apart
         relative = 0.51 * float(rough.eps) + 2 * self._exact_error
         underflow = max(float(rough.smallest_subnormal), 1e-18) * math.sqrt(dim)
-        return (radii + relative * span * span + 2 * underflow * (span + underflow)).astype(np.float32)
-
-    def _measure(self, first: int, queries: Array, radii: Array, keys: Array) -> Batch:
-        backend, xp, (count, dim) = self.backend, self.backend.xp, queries.shape
-        keys.sort()
-        distances, counts = xp.empty(len(keys), queries.dtype), xp.empty(count, np.int32)
-        candidates = csr.from_sorted_keys(backend, keys, distances, count, len(self.points))
-        backend.launch("count_edges", count, queries, self.points, dim, radii, candidates, counts)
-        return Batch(first, radii, candidates, counts)
-
-    def _edges(self, batch: Batch) -> Csr:
-        backend = self.backend
-        edges = csr.allocate(
-            backend, csr.offsets_of(backend, batch.counts), len(self.points), self.points.dtype
+        rows, limits = (
+            xp.empty((count, dim), np.float32),
+            None if radii is None else xp.empty(count, np.float32),
         )
-        backend.launch("fill_edges", edges.n_rows, batch.candidates, batch.radii, edges)
-        return edges
+        errors = largest_radius, relative, underflow
+        self.backend.launch("center_rows", count, points, radii, *taken, dim, *frame, *errors, rows, limits)
+        return rows, limits

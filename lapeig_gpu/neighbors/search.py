@@ -3,15 +3,28 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Protocol, Self
+from functools import cached_property, wraps
+from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 
 from ..backends import Backend, csr
 from ..backends.records import Array, Csr, Weighting
+from .rule import THINNING, RadiusRule
 
-THINNING = 16  # a power of two, so that a thinned k-d order is one too
+_Result = TypeVar("_Result")
+
+
+def shared_property(make: Callable[[Any], _Result]) -> cached_property[_Result]:
+    """A search's cached property that is complete before a thread on another stream can see it."""
+
+    @wraps(make)
+    def finished(search: Any) -> _Result:
+        result = make(search)
+        search.backend.synchronize()
+        return result
+
+    return cached_property(finished)
 
 
 class Links(Protocol):
@@ -25,16 +38,19 @@ class Links(Protocol):
 
 
 class Search(ABC):
-    """Over points in k-d order. Queries are fastest in such an order too."""
+    """Over points in k-d order. Queries are fastest in such an order too.
+
+    It holds nothing of any one job, so threads may share it. Given the points' own radii, it prepares them
+    once for all the calls that pass that same array.
+    """
 
     name: str
     leaf: int  # the run length to which the order must be refined
 
-    def __init__(self, backend: Backend, points: Array) -> None:
-        self.backend, self.points = backend, points
-        self.report: Callable[[float], None] = lambda done: None  # how far a long search has come
+    def __init__(self, backend: Backend, points: Array, point_radii: Array | None = None) -> None:
+        self.backend, self.points, self.point_radii = backend, points, point_radii
 
-    @cached_property
+    @shared_property
     def thinned(self) -> Self:
         return type(self)(self.backend, self.backend.xp.ascontiguousarray(self.points[::THINNING]))
 
@@ -49,6 +65,17 @@ class Search(ABC):
     @abstractmethod
     def joined(self, queries: Array, radii: Array, point_radii: Array, found: Csr | None = None) -> Csr:
         """The pairs within the greater of their two radii. `found` is `within(queries, radii)`, if known."""
+
+    def can_cover(self, n_queries: int) -> bool:
+        """Whether `cover` is the fastest way to the radii of so many queries."""
+        return False
+
+    def cover(self, queries: Array, rule: RadiusRule, rows: Array | None = None) -> Csr:
+        """Like `within`, for radii that surely reach the rule's. It may list some points beyond them.
+
+        Where the queries are some of the points, `rows` may say which.
+        """
+        raise NotImplementedError
 
     def link(self, queries: Array, radii: Array, point_radii: Array, found: Csr | None = None) -> Links:
         """The same pairs as `joined`, in whichever form is fastest."""

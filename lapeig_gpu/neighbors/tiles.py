@@ -17,32 +17,33 @@ from ..backends.records import (
     Weighting,
     blocks_of,
 )
-from .kd_order import bound_nodes
-from .search import Links, Search, first_coincident
+from .kd_order import level_sizes, merge_boxes
+from .rule import RadiusRule, least_radius
+from .search import Links, Search, first_coincident, shared_property
 
 _NO_RADIUS = -1  # joins nothing, not even a coincident point
+_SCATTERED = 64  # points to a query, past which a tile of queries spans too many of them
 
 
-def _padded(backend: Backend, values: Array) -> Array:
-    missing = -len(values) % TILE
-    if not missing:
-        return values
-    return backend.xp.concatenate([values, backend.xp.broadcast_to(values[-1], (missing, *values.shape[1:]))])
+def _pack(backend: Backend, values: Array, levels: int) -> tuple[Array, Array, Array]:
+    """values[n][dim] as [tile][dim][32], and the lows and highs of the box tree's first `levels`."""
+    xp, (n, dim) = backend.xp, values.shape
+    sizes = level_sizes(n)[:levels]
+    packed = xp.empty((sizes[0], dim, TILE), values.dtype)
+    lows, highs = (xp.empty((sum(sizes), dim), values.dtype) for _ in range(2))
+    backend.launch("pack_tiles", sizes[0], xp.ascontiguousarray(values), n, dim, packed, lows, highs)
+    children = slice(0, sizes[0])
+    for size in sizes[1:]:
+        parents = slice(children.stop, children.stop + size)
+        merge_boxes(backend, lows[children], highs[children], lows[parents], highs[parents])
+        children = parents
+    return packed, lows, highs
 
 
-def tile_points(backend: Backend, points: Array, levels: int = 3) -> Tiles:
-    """With radii that join nothing. Tiles that serve only as rows need one level of boxes."""
-    xp, (n, dim) = backend.xp, points.shape
-    coordinates = xp.ascontiguousarray(_padded(backend, points).reshape(-1, TILE, dim).transpose(0, 2, 1))
-    lows, highs = bound_nodes(backend, points, levels)
-    radii = xp.full(TILE * len(coordinates), _NO_RADIUS, points.dtype)
-    bounds = radii[: len(lows)].reshape(-1, 1)
-    return Tiles(coordinates, lows, highs, radii, bounds, bounds, n, dim)
-
-
-def with_radii(backend: Backend, tiles: Tiles, radii: Array, levels: int = 3) -> Tiles:
-    least, greatest = bound_nodes(backend, radii.reshape(-1, 1), levels)
-    return tiles._replace(radii=_padded(backend, radii), least_radii=least, greatest_radii=greatest)
+def _pack_radii(backend: Backend, radii: Array, levels: int) -> tuple[Array, Array, Array]:
+    """The three fields of `Tiles` that hold radii."""
+    packed, least, greatest = _pack(backend, radii.reshape(-1, 1), levels)
+    return packed.reshape(-1), least, greatest
 
 
 def pair_tiles(
@@ -54,10 +55,11 @@ def pair_tiles(
     pairs = TilePairs(
         starts[0], xp.empty(count, np.int64), nothing, xp.empty(0, np.uint32), 0, starts[1], nothing
     )
+    # One walk down the boxes counts the pairs, and a second lists them.
     backend.launch("list_tiles", count, rows, columns, int(find_full), 1, pairs)
     for offsets in starts[: 1 + find_full]:
         xp.cumsum(offsets, out=offsets)
-    n_cut, n_full = backend.to_host(starts[:, -1]).tolist()
+    n_cut, n_full = int(starts[0, -1]), int(starts[1, -1]) if find_full else 0
     backend.require(4 * (n_cut + n_full), f"Listing {n_cut + n_full:,} pairs of tiles")
     stored = min(n_cut, max(0, int(mask_bytes)) // (4 * TILE))
     pairs = pairs._replace(
@@ -76,47 +78,94 @@ class TileSearch(Search):
     name = "tiles"
     leaf = TILE
 
-    @cached_property
+    @shared_property
     def tiles(self) -> Tiles:
-        return tile_points(self.backend, self.points)
+        """With radii that join nothing."""
+        coordinates, lows, highs = _pack(self.backend, self.points, levels=3)
+        radii = self.backend.xp.full(TILE * len(coordinates), _NO_RADIUS, self.points.dtype)
+        bounds = radii[: len(lows)].reshape(-1, 1)
+        return Tiles(coordinates, lows, highs, radii, bounds, bounds, *self.points.shape)
+
+    @shared_property
+    def _prepared_tiles(self) -> Tiles:
+        return self._with_radii(self.point_radii)
 
     @cached_property
     def _unweighted(self) -> Weighting:
         return Weighting(INDICATOR, self.backend.xp.empty(0), 0)
 
+    def _with_radii(self, radii: Array) -> Tiles:
+        packed, least, greatest = _pack_radii(self.backend, radii, levels=3)
+        return self.tiles._replace(radii=packed, least_radii=least, greatest_radii=greatest)
+
     def row_tiles(self, queries: Array, radii: Array) -> Tiles:
+        """Those of the search's own points serve as columns too. Other rows need one level of boxes."""
         if queries is self.points:
-            return with_radii(self.backend, self.tiles, radii)
-        return with_radii(self.backend, tile_points(self.backend, queries, levels=1), radii, levels=1)
+            return self._prepared_tiles if radii is self.point_radii else self._with_radii(radii)
+        backend = self.backend
+        return Tiles(
+            *_pack(backend, queries, levels=1), *_pack_radii(backend, radii, levels=1), *queries.shape
+        )
 
-    def _spread(self, queries: Array, radii: Array) -> tuple[Tiles, int]:
-        """Few queries would make few, wide tiles, so idle copies pad each one to a stride."""
-        stride = min(TILE, 1 << (TILE * self.backend.query_tiles // len(queries)).bit_length() >> 1)
-        if stride <= 1 or len(queries) * stride > len(self.points):
-            return self.row_tiles(queries, radii), 1
-        spread_radii = self.backend.xp.full(stride * len(radii), _NO_RADIUS, radii.dtype)
-        spread_radii[::stride] = radii
-        return self.row_tiles(self.backend.xp.repeat(queries, stride, axis=0), spread_radii), stride
+    def _are_scattered(self, n_queries: int) -> bool:
+        """Whether the queries do better to walk the boxes one by one than in tiles."""
+        return n_queries <= max(self.backend.few_queries, len(self.points) // _SCATTERED)
 
-    def _edges(self, rows: Tiles, columns: Tiles) -> Csr:
-        pairs, counts = pair_tiles(self.backend, rows, columns, self._unweighted, find_full=False)
-        edges = csr.allocate(self.backend, csr.offsets_of(self.backend, counts), columns.n, self.points.dtype)
-        self.backend.launch("fill_tile_rows", len(pairs.cut_stop), rows, columns, pairs, edges)
+    def _count_scattered(self, queries: Array, radii: Array, columns: Tiles) -> Array:
+        counts = self.backend.xp.empty(len(queries), np.int32)
+        queries = self.backend.xp.ascontiguousarray(queries)
+        self.backend.launch("count_neighbors", len(queries), queries, radii, columns, counts)
+        return counts
+
+    def _allocate(self, counts: Array) -> Csr:
+        return csr.allocate(
+            self.backend, csr.offsets_of(self.backend, counts), len(self.points), self.points.dtype
+        )
+
+    def _edges(self, queries: Array, radii: Array, columns: Tiles, rows: Tiles | None = None) -> Csr:
+        backend = self.backend
+        if self._are_scattered(len(queries)):
+            queries = backend.xp.ascontiguousarray(queries)
+            edges = self._allocate(self._count_scattered(queries, radii, columns))
+            backend.launch(
+                "fill_neighbors",
+                len(queries),
+                queries,
+                radii,
+                columns,
+                edges.indptr,
+                edges.indices,
+                edges.data,
+            )
+            return edges
+        rows = rows or self.row_tiles(queries, radii)
+        pairs, counts = pair_tiles(backend, rows, columns, self._unweighted, find_full=False)
+        edges = self._allocate(counts)
+        backend.launch("fill_tile_rows", len(pairs.cut_stop), rows, columns, pairs, edges)
         return edges
 
     def within(self, queries: Array, radii: Array) -> Csr:
-        rows, stride = self._spread(queries, radii)
-        edges = self._edges(rows, self.tiles)
-        return edges._replace(
-            indptr=self.backend.xp.ascontiguousarray(edges.indptr[::stride]), n_rows=len(queries)
-        )
+        return self._edges(queries, radii, self.tiles)
 
     def counts(self, queries: Array, radii: Array) -> Array:
-        rows, stride = self._spread(queries, radii)
-        return pair_tiles(self.backend, rows, self.tiles, self._unweighted, find_full=True)[1][::stride]
+        if self._are_scattered(len(queries)):
+            return self._count_scattered(queries, radii, self.tiles)
+        rows = self.row_tiles(queries, radii)
+        return pair_tiles(self.backend, rows, self.tiles, self._unweighted, find_full=True)[1]
 
     def joined(self, queries: Array, radii: Array, point_radii: Array, found: Csr | None = None) -> Csr:
-        return self._edges(self.row_tiles(queries, radii), self.row_tiles(self.points, point_radii))
+        columns = self.row_tiles(self.points, point_radii)
+        is_symmetric = queries is self.points and radii is point_radii
+        return self._edges(queries, radii, columns, columns if is_symmetric else None)
+
+    def can_cover(self, n_queries: int) -> bool:
+        return self._are_scattered(n_queries)
+
+    def cover(self, queries: Array, rule: RadiusRule, rows: Array | None = None) -> Csr:
+        bounds, least = self.backend.xp.empty(len(queries), queries.dtype), least_radius(queries.dtype)
+        queries = self.backend.xp.ascontiguousarray(queries)
+        self.backend.launch("bound_radii", len(queries), queries, self.tiles, *rule, least, bounds)
+        return self.within(queries, bounds)
 
     def link(self, queries: Array, radii: Array, point_radii: Array, found: Csr | None = None) -> Links:
         return TileLinks(

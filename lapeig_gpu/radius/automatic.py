@@ -1,14 +1,14 @@
 """Chooses the radius and the neighbour bounds, and estimates the dimension."""
 
 import math
+import sys
 
 import numpy as np
 
-from ..backends import csr
 from ..backends.records import Array
 from ..neighbors.search import Search
 from ..options import Options
-from .local import RadiusRule, bounded_neighbours
+from .local import nearest_squared_distances
 
 _SAMPLES = 1000
 _SHEET_JUMP = 1.4  # a rise in dimension that means the ball has reached another sheet
@@ -21,31 +21,29 @@ def paper_radius(n: int, dim: int) -> float:
 
 
 class NeighborDistances:
-    """How the distance to the k-th neighbour grows with k, on a seeded sample of distinct points."""
+    """How the distance to the k-th neighbour grows with k, on a seeded sample of distinct points.
+
+    The distances stay on the device. The host gets the mean logarithm at each rank.
+    """
 
     def __init__(self, search: Search, canonical: Array, seed: int) -> None:
         """`canonical` lists the search's points in an order that ignores the input's order and units."""
         backend, self._search, self.n = search.backend, search, len(search.points)
         picks = np.random.default_rng(seed).choice(self.n, min(self.n, _SAMPLES), replace=False)
-        self._sample = search.points[backend.xp.sort(canonical[backend.xp.asarray(picks)])]
-        self._distances = np.empty((0, 0))
-        self.base_rank = min(int(np.clip(self.n // 4, 2, 10)), self.n - 1)
+        self._rows = canonical[backend.to_device(picks.astype(np.int32))]
+        self._squared_distances: Array = None  # [k - 1][sample]
+        self._mean_logs = np.empty(0)  # [k - 1]
+        self.base_rank = min(max(2, min(self.n // 4, 10)), self.n - 1)
 
-    def _measure(self, rank: int) -> np.ndarray:
-        """distances[sample][k - 1], for k up to `rank` at least."""
-        backend, xp = self._search.backend, self._search.backend.xp
-        rank = min(rank, self.n - 1)
-        if self._distances.shape[1] < rank:
-            radii, edges = bounded_neighbours(self._search, self._sample, RadiusRule(0, rank))
-            nearer = csr.select(
-                backend, edges, (edges.data > 0) & (edges.data < radii[csr.rows_of(backend, edges)])
-            )
-            rows = csr.rows_of(backend, nearer)
-            squares = xp.repeat(radii[:, None], rank, axis=1)
-            squares[rows, xp.arange(len(rows)) - nearer.indptr[rows]] = nearer.data
-            squares.sort(axis=1)
-            self._distances = np.sqrt(backend.to_host(squares), dtype=np.float64)
-        return self._distances
+    def _measure(self, rank: int) -> None:
+        """Searches again if the distances do not yet go up to `rank`."""
+        backend, rank, samples = self._search.backend, min(rank, self.n - 1), len(self._rows)
+        if rank <= len(self._mean_logs):
+            return
+        nearest = nearest_squared_distances(self._search, self._rows, rank)
+        by_rank, means = backend.xp.empty((rank, samples), nearest.dtype), backend.xp.empty(rank)
+        backend.launch("mean_log_distances", rank, nearest, samples, sys.float_info.max, by_rank, means)
+        self._squared_distances, self._mean_logs = by_rank, backend.to_host(means)
 
     def dimension(self, first: int, last: int) -> float:
         """The inverse slope of the mean log distance against log k."""
@@ -53,8 +51,8 @@ class NeighborDistances:
         first = max(1, min(first, last // 2))
         ranks = np.log(np.arange(first, last + 1))
         ranks -= ranks.mean()
-        distances = self._measure(last)[:, first - 1 : last]
-        rise = ranks @ np.log(np.minimum(distances, np.finfo(float).max)).mean(axis=0)
+        self._measure(last)
+        rise = ranks @ self._mean_logs[first - 1 : last]
         return float(ranks @ ranks / rise) if rise > 1e-9 else math.inf
 
     def intrinsic_dim(self) -> int:
@@ -63,8 +61,8 @@ class NeighborDistances:
     def neighbour_count(self, dim: int) -> int:
         """Doubles up to the paper's rate, for as long as the ball stays on one sheet."""
         rank, most = self.base_rank, self.n * paper_radius(max(self.n, 3), dim) ** dim / 4
-        if 2 * rank <= most:
-            self._measure(rank << int(math.log2(most / rank)) + 1)
+        if 2 * rank <= most:  # one search serves every doubling, the last of which looks twice as far
+            self._measure(2 * rank * 2 ** int(math.log2(most / rank)))
         lowest = self.dimension(3, 10)
         while 2 * rank <= most and (ahead := self.dimension(rank, 4 * rank)) <= _SHEET_JUMP * lowest:
             # Noise inflates the dimension at small scales, so a jump is measured from the lowest so far.
@@ -72,7 +70,9 @@ class NeighborDistances:
         return rank
 
     def median_distance(self, rank: int) -> float:
-        return float(np.median(self._measure(rank)[:, rank - 1]))
+        self._measure(rank)
+        squares = self._search.backend.to_host(self._squared_distances[rank - 1])
+        return float(np.median(np.sqrt(squares, dtype=np.float64)))
 
 
 def choose_radius(

@@ -1,6 +1,10 @@
 """Each point's own radius: ε, raised to a floor and lowered to a ceiling on its neighbours.
 
-The search's points must be distinct. Radii are squared.
+The search's points must be distinct. Radii are squared, and every one returned is at least the least
+normal number.
+
+A radius is selected exactly from a list of neighbours that reaches it. Where the search cannot make
+such lists outright, a looser rule among every 16th point bounds the radius, recursively.
 """
 
 import math
@@ -9,126 +13,158 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backends import csr
+from ..backends import Backend, csr
 from ..backends.records import Array, Csr
 from ..neighbors.kd_order import spaced_rows
-from ..neighbors.search import THINNING, Search
+from ..neighbors.rechecking import Candidates
+from ..neighbors.rule import THINNING, RadiusRule, least_radius
+from ..neighbors.search import Search
 from ..neighbors.tiles import TileSearch
+
+__all__ = ["PROBES", "RadiusRule", "bounded_neighbours", "local_radii", "nearest_squared_distances"]
 
 PROBES = 256
 _SHORT_LISTS = 256
 
 
-class RadiusRule(NamedTuple):
-    radius: float
-    floor: int = 0
-    ceiling: int = 0  # 0 for none
+class _Lists(NamedTuple):
+    """Exact radii and counts, and lists that reach them, but for rows whose bound fell short."""
 
-    @property
-    def is_uniform(self) -> bool:
-        return not (self.floor or self.ceiling)
+    found: Candidates
+    short_rows: Array | None = None
+    retried: "_Lists | None" = None  # the lists of those rows
 
-    def thinned(self, margin: float) -> "RadiusRule":
-        """A rule whose radii among one point in 16 very probably exceed this rule's among all."""
-
-        def rank(full_rank: int) -> int:
-            expected = full_rank / THINNING
-            return math.ceil(margin * (expected + 3 * math.sqrt(expected) + 0.5)) if full_rank else 0
-
-        return RadiusRule(self.radius, rank(self.floor), rank(self.ceiling))
+    def edges(self, backend: Backend) -> Csr:
+        """The points within the radii. A retried row overwrites what its shorter list wrote."""
+        edges, lists = self.found.edges(backend), self
+        starts = edges.indptr
+        while lists.retried is not None:
+            starts, lists = starts[lists.short_rows], lists.retried
+            lists.found.fill(backend, starts, edges)
+        return edges
 
 
 def local_radii(search: Search, queries: Array, rule: RadiusRule) -> tuple[Array, Csr | None]:
     """The queries' radii, and the points within them where those were found on the way."""
-    xp = search.backend.xp
-    radii = xp.full(len(queries), rule.radius, queries.dtype)
+    xp, rule = search.backend.xp, _in_range(rule, queries)
     if rule.is_uniform:
-        return radii, None
+        return xp.full(len(queries), rule.radius, queries.dtype), None
     if not isinstance(search, TileSearch):  # each pass costs all pairs, so one must serve for both
         return bounded_neighbours(search, queries, rule)
-    if rule.radius:
-        counts = _capped_counts(search, queries, radii, rule.ceiling)
-        groups = [(xp.flatnonzero(counts <= rule.floor), rule._replace(ceiling=0))] if rule.floor else []
-        if rule.ceiling:
-            groups.append((xp.flatnonzero(counts >= rule.ceiling), rule))
-    else:
-        groups = [(xp.arange(len(queries)), rule)]
+    if rule.radius == least_radius(queries.dtype) or (rule.ceiling and search.can_cover(len(queries))):
+        return _radii(search, queries, rule), None
+    # Counting is cheap, and leaves only the few points that the floor or the ceiling moves.
+    radii = xp.full(len(queries), rule.radius, queries.dtype)
+    counts = _capped_counts(search, queries, radii, rule.ceiling)
+    groups = [(xp.flatnonzero(counts <= rule.floor), rule._replace(ceiling=0))] if rule.floor else []
+    if rule.ceiling:
+        groups.append((xp.flatnonzero(counts >= rule.ceiling), rule))
     for rows, group_rule in groups:
         if len(rows):
-            radii[rows] = xp.concatenate([found for found, _ in _batches(search, queries[rows], group_rule)])
+            radii[rows] = _radii(search, queries[rows], group_rule)
     return radii, None
 
 
 def bounded_neighbours(search: Search, queries: Array, rule: RadiusRule) -> tuple[Array, Csr]:
     """The queries' radii, and the points within them."""
     backend = search.backend
-    all_radii, parts = [], []
-    for radii, edges in _batches(search, queries, rule):
-        all_radii.append(radii)
-        parts.append(csr.select(backend, edges, edges.data <= radii[csr.rows_of(backend, edges)]))
-    return backend.xp.concatenate(all_radii), csr.stack(backend, parts)
+    radii, parts = [], []
+    for lists in _batches(search, queries, _in_range(rule, queries)):
+        radii.append(lists.found.radii)
+        parts.append(lists.edges(backend))
+    return _joined(backend, radii), csr.stack(backend, parts)
 
 
-def _batches(search: Search, queries: Array, rule: RadiusRule) -> Iterator[tuple[Array, Csr]]:
-    if not rule.radius:
-        rule = rule._replace(ceiling=0)
-    expected = THINNING * max(rule.thinned(1)[1:])
-    if expected <= _SHORT_LISTS and not isinstance(search, TileSearch):  # it can then filter pairs once
-        yield _settle(search, queries, rule, margin=1)
+def nearest_squared_distances(search: Search, rows: Array, rank: int) -> Array:
+    """[row][rank]: from some of the search's own points to their nearest, in ascending order."""
+    backend, queries = search.backend, search.points[rows]
+    nearest, first = backend.xp.empty((len(rows), rank), queries.dtype), 0
+    for lists in _batches(search, queries, _in_range(RadiusRule(0, rank), queries), rows):
+        pairs = lists.found.pairs if lists.retried is None else lists.edges(backend)
+        batch = nearest[first : first + pairs.n_rows]
+        backend.launch("nearest_distances", pairs.n_rows, pairs, lists.found.radii, rank, batch)
+        first += pairs.n_rows
+    nearest.sort(axis=1)
+    return nearest
+
+
+def _in_range(rule: RadiusRule, queries: Array) -> RadiusRule:
+    """With a radius that cannot underflow. No ceiling can lower the least one."""
+    least = least_radius(queries.dtype)
+    if rule.radius > least:
+        return RadiusRule(float(rule.radius), rule.floor, rule.ceiling and max(rule.ceiling, rule.floor))
+    return RadiusRule(least, rule.floor)
+
+
+def _joined(backend: Backend, parts: list[Array]) -> Array:
+    return parts[0] if len(parts) == 1 else backend.xp.concatenate(parts)
+
+
+def _radii(search: Search, queries: Array, rule: RadiusRule) -> Array:
+    return _joined(search.backend, [lists.found.radii for lists in _batches(search, queries, rule)])
+
+
+def _batches(search: Search, queries: Array, rule: RadiusRule, rows: Array | None = None) -> Iterator[_Lists]:
+    """For as many consecutive queries at a time as their lists leave room for."""
+    looser = rule.thinned(1)
+    length = max(1, min(THINNING * max(looser.floor, looser.ceiling), len(search.points)))
+    # A power of two, so that a batch is whole boxes of the k-d order.
+    step = 2 ** int(math.log2(max(1, search.backend.batch_entries // length)))
+    # A filter that is given the points themselves needs to see each pair only once.
+    if len(queries) <= step or (length <= _SHORT_LISTS and not isinstance(search, TileSearch)):
+        yield _find_lists(search, queries, rule, rows=rows)
         return
-    step = max(1, search.backend.batch_entries // min(expected, len(search.points)))
-    step = 1 << step.bit_length() >> 1  # whole boxes of the k-d order
     for first in range(0, len(queries), step):
-        yield _settle(search, queries[first : first + step], rule, margin=1)
+        batch = slice(first, first + step)
+        yield _find_lists(search, queries[batch], rule, rows=None if rows is None else rows[batch])
 
 
-def _settle(search: Search, queries: Array, rule: RadiusRule, margin: float) -> tuple[Array, Csr]:
-    """Exact radii, and lists that reach at least that far. Rows whose bound fell short go again."""
-    backend, xp = search.backend, search.backend.xp
-    reach = _bound(search, queries, rule, margin)
-    edges = search.within(queries, reach)
-    radii = _apply_rule(search, edges, rule)
-    short = xp.flatnonzero(radii > reach)
+def _find_lists(
+    search: Search, queries: Array, rule: RadiusRule, margin: float = 1, rows: Array | None = None
+) -> _Lists:
+    backend = search.backend
+    if search.can_cover(len(queries)):
+        return _Lists(_apply_rule(backend, search.cover(queries, rule, rows), rule))
+    bounds = _probable_bounds(search, queries, rule, margin)
+    found = _apply_rule(backend, search.within(queries, bounds), rule)
+    short = backend.xp.flatnonzero(found.radii > bounds)
     if not len(short):
-        return radii, edges
-    radii[short], more = _settle(search, queries[short], rule, 4 * margin)
-    rows, more_rows = csr.rows_of(backend, edges), short[csr.rows_of(backend, more)]
-    new = more.data > reach[more_rows]
-    entries = ((rows, more_rows), (edges.indices, more.indices), (edges.data, more.data))
-    rows, columns, distances = [xp.concatenate([old, added[new]]) for old, added in entries]
-    return radii, csr.from_entries(backend, rows, columns, distances, (edges.n_rows, edges.n_columns))
+        return _Lists(found)
+    retried = _find_lists(search, queries[short], rule, 4 * margin)
+    found.radii[short], found.counts[short] = retried.found.radii, retried.found.counts
+    return _Lists(found, short, retried)
 
 
-def _bound(search: Search, queries: Array, rule: RadiusRule, margin: float) -> Array:
+def _probable_bounds(search: Search, queries: Array, rule: RadiusRule, margin: float) -> Array:
     """Probably no less than the rule's radii: those of a looser rule among fewer points."""
-    xp, looser = search.backend.xp, rule.thinned(margin)
-    if len(search.points) <= 2 * THINNING * (looser.floor or looser.ceiling):
-        return xp.full(len(queries), np.inf if rule.floor else rule.radius, queries.dtype)
-    reach = _bound(search.thinned, queries, looser, 1)
-    return xp.minimum(reach, _apply_rule(search, search.thinned.within(queries, reach), looser))
+    backend, looser = search.backend, rule.thinned(margin)
+    if len(search.points) <= 2 * THINNING * max(1, looser.floor or looser.ceiling):
+        return backend.xp.full(len(queries), np.inf if rule.floor else rule.radius, queries.dtype)
+    thinned = search.thinned
+    if thinned.can_cover(len(queries)):
+        return _apply_rule(backend, thinned.cover(queries, looser), looser).radii
+    bounds = _probable_bounds(thinned, queries, looser, 1)
+    return backend.xp.minimum(bounds, _apply_rule(backend, thinned.within(queries, bounds), looser).radii)
 
 
-def _apply_rule(search: Search, edges: Csr, rule: RadiusRule) -> Array:
+def _apply_rule(backend: Backend, pairs: Csr, rule: RadiusRule) -> Candidates:
     """Right for each row whose list reaches as far as the radius returned."""
-    xp = search.backend.xp
-    radii, ranked = (
-        xp.full(edges.n_rows, rule.radius, edges.data.dtype),
-        xp.empty(edges.n_rows, edges.data.dtype),
-    )
-    for rank, limit in ((rule.ceiling, xp.minimum), (rule.floor, xp.maximum)):
-        if rank:
-            search.backend.launch("ranked_distances", edges.n_rows, edges, rank, ranked)
-            limit(radii, ranked, out=radii)
-    return radii
+    dtype = pairs.data.dtype
+    radii, counts = backend.xp.empty(pairs.n_rows, dtype), backend.xp.empty(pairs.n_rows, np.int32)
+    backend.launch("apply_rule", pairs.n_rows, pairs, *rule, least_radius(dtype), radii, counts)
+    return Candidates(pairs, counts, radii)
 
 
 def _capped_counts(search: Search, queries: Array, radii: Array, cap: int) -> Array:
     """Points within the radii, or any number from `cap` up. Crowds are told from a thinned search."""
-    probes = spaced_rows(search.backend, len(queries), PROBES)
-    if not cap or search.counts(queries[probes], radii[probes]).mean() <= 4 * cap:
+    backend = search.backend
+    if not cap:
         return search.counts(queries, radii)
-    counts = _capped_counts(search.thinned, queries, radii, cap).copy()
-    rows = search.backend.xp.flatnonzero(counts < cap)
+    probes = spaced_rows(backend, len(queries), PROBES)
+    if backend.to_host(search.counts(queries[probes], radii[probes])).mean() <= 4 * cap:
+        return search.counts(queries, radii)
+    counts = _capped_counts(search.thinned, queries, radii, cap)
+    rows = backend.xp.flatnonzero(counts < cap)
     if len(rows):
         counts[rows] = search.counts(queries[rows], radii[rows])
     return counts

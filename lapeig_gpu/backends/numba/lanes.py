@@ -115,6 +115,17 @@ def element(typing: Any, array: Any, offset: Any) -> Any:
 
 
 @intrinsic
+def put(typing: Any, array: Any, offset: Any, value: Any) -> Any:
+    """array.flat[offset] = value, without the test for a negative index."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        data = context.make_array(array)(context, builder, values[0]).data
+        builder.store(values[2], builder.gep(data, [values[1]]))
+
+    return types.void(array, types.intp, array.dtype), generate
+
+
+@intrinsic
 def store(typing: Any, array: Any, offset: Any, value: Any) -> Any:
     """Rounds to the array's precision."""
     lanes = Lanes(array.dtype, value.count)

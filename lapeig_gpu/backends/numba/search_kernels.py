@@ -1,13 +1,16 @@
-"""Numba twins of the kernels in `kernels/csr_assembly.cu` that NumPy is slow at."""
+"""Numba twins of the kernels in `kernels/csr_assembly.cu` and `ranks.cu` that NumPy is slow at."""
+
+from typing import Any
 
 import numpy as np
 from numpy import ndarray
 
 from ..records import Csr
-from .compiler import kernel
+from .compiler import inline, kernel
 from .lanes import (
     bits_at_most,
     count_bits,
+    element,
     greatest,
     least,
     like,
@@ -30,6 +33,7 @@ def count_edges(
     points: ndarray,
     dim: int,
     radii: ndarray,
+    column_radii: ndarray | None,
     candidates: Csr,
     counts: ndarray,
 ) -> None:
@@ -49,34 +53,64 @@ def count_edges(
                 candidates.data[place] = distance
         counts[row] = 0
         for at in range(candidates.indptr[row], last + 1):
-            counts[row] += candidates.data[at] <= radii[row]
+            radius = radii[row]
+            if column_radii is not None:
+                radius = max(radius, column_radii[candidates.indices[at]])
+            counts[row] += candidates.data[at] <= radius
+
+
+@inline
+def _count_between(edges: Csr, row: int, low: Any, high: Any) -> int:
+    found = 0
+    for at in range(edges.indptr[row], edges.indptr[row + 1]):
+        found += (element(edges.data, at) > low) & (element(edges.data, at) <= high)
+    return found
+
+
+@inline
+def _ranked_distance(edges: Csr, row: int, rank: int, tail: ndarray) -> Any:
+    zero, infinity = tail.dtype.type(0), tail.dtype.type(np.inf)
+    zeros, infinities = like(zero, tail, _RUN), like(infinity, tail, _RUN)
+    first, whole = edges.indptr[row], (edges.indptr[row + 1] - edges.indptr[row]) // len(_RUN)
+    store(tail, 0, zeros)  # pads the last run, since a distance of zero is never ranked
+    for at in range(first + whole * len(_RUN), edges.indptr[row + 1]):
+        tail[(at - first) % len(_RUN)] = edges.data[at]
+    low, high, pivot = zero, infinity, infinity
+    while low < high:
+        within, below, above = 0, zeros, infinities
+        for run in range(whole + 1):
+            values = load(edges.data, first + run * len(_RUN), _RUN) if run < whole else load(tail, 0, _RUN)
+            pivots = like(pivot, tail, _RUN)
+            within += count_bits(bits_at_most(values, pivots) & ~bits_at_most(values, zeros))
+            below = maximum(below, where_at_most(values, values, pivots))
+            above = minimum(above, values + where_at_most(infinities, values, pivots))
+        if within >= rank:
+            high = greatest(below)
+        if within <= rank:
+            low = high if within == rank else least(above)
+        pivot = low + tail.dtype.type(0.5) * (high - low)
+        if pivot >= high:
+            pivot = low
+    return high
 
 
 @kernel(grain=256)
-def ranked_distances(start: int, stop: int, edges: Csr, rank: int, ranked: ndarray) -> None:
-    tail, zero, infinity = on_stack(ranked, 16), ranked.dtype.type(0), ranked.dtype.type(np.inf)
-    zeros, infinities = like(zero, ranked, _RUN), like(infinity, ranked, _RUN)
+def apply_rule(
+    start: int,
+    stop: int,
+    edges: Csr,
+    radius: float,
+    floor: int,
+    ceiling: int,
+    least_radius: float,
+    radii: ndarray,
+    counts: ndarray,
+) -> None:
+    tail, zero = on_stack(radii, 16), radii.dtype.type(0)
     for row in range(start, stop):
-        first, whole = edges.indptr[row], (edges.indptr[row + 1] - edges.indptr[row]) // len(_RUN)
-        store(tail, 0, zeros)  # a distance of zero is never ranked
-        for at in range(first + whole * len(_RUN), edges.indptr[row + 1]):
-            tail[(at - first) % len(_RUN)] = edges.data[at]
-        low, high, pivot = zero, infinity, infinity
-        while low < high:
-            within, below, above = 0, zeros, infinities
-            for run in range(whole + 1):
-                values = (
-                    load(edges.data, first + run * len(_RUN), _RUN) if run < whole else load(tail, 0, _RUN)
-                )
-                pivots = like(pivot, ranked, _RUN)
-                within += count_bits(bits_at_most(values, pivots) & ~bits_at_most(values, zeros))
-                below = maximum(below, where_at_most(values, values, pivots))
-                above = minimum(above, values + where_at_most(infinities, values, pivots))
-            if within >= rank:
-                high = greatest(below)
-            if within <= rank:
-                low = high if within == rank else least(above)
-            pivot = low + ranked.dtype.type(0.5) * (high - low)
-            if pivot >= high:
-                pivot = low
-        ranked[row] = high
+        radii[row] = radius
+        found = _count_between(edges, row, zero, radii[row])
+        rank = floor if found < floor else ceiling if found >= ceiling else 0
+        if rank:
+            radii[row] = max(_ranked_distance(edges, row, rank, tail), least_radius)
+        counts[row] = _count_between(edges, row, radii.dtype.type(-1), radii[row])

@@ -1,4 +1,4 @@
-"""Numba twins of `kernels/tile_search.cu`, and of the boxes that they walk."""
+"""Numba twins of `kernels/tile_search.cu`."""
 
 from numpy import ndarray
 
@@ -6,26 +6,6 @@ from ..records import TABLE, Csr, TilePairs, Tiles, Weighting
 from .compiler import inline, kernel
 from .lanes import bits_at_most, count_bits, load, lowest_bit, on_stack, store
 from .tile_edges import ROW, measure_mask, measure_row, tile_size, valid_bits, weigh_row
-
-
-@kernel(grain=4096)
-def merge_boxes(
-    start: int,
-    stop: int,
-    lows: ndarray,
-    highs: ndarray,
-    children: int,
-    dim: int,
-    merged_lows: ndarray,
-    merged_highs: ndarray,
-) -> None:
-    for node in range(start, stop):
-        low, high = merged_lows[node], merged_highs[node]
-        for axis in range(dim):
-            low[axis], high[axis] = lows[32 * node, axis], highs[32 * node, axis]
-        for child in range(32 * node, min(32 * node + 32, children)):
-            for axis in range(dim):
-                low[axis], high[axis] = min(low[axis], lows[child, axis]), max(high[axis], highs[child, axis])
 
 
 @inline

@@ -13,7 +13,8 @@ _FILTER_ROWS, _FILTER_COLUMNS = 512, 512  # scores that stay in a core's cache
 class NumpySearching(Backend):
     batch_entries = 1 << 23
     tile_cost = 4.0
-    query_tiles = 1
+    few_queries = 1024
+    dense_points = 6000
     filter_rows = 2048
     filter_dtype = np.float32
 

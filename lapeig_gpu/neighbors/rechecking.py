@@ -1,0 +1,38 @@
+"""From candidate pairs to edges, by their exact distances. Distances and radii are squared."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..backends import Backend, csr
+from ..backends.records import Array, Csr
+
+
+class Candidates(NamedTuple):
+    """Pairs with their exact distances. One is an edge within its row's radius, or its column's if given."""
+
+    pairs: Csr
+    counts: Array  # each row's edges
+    radii: Array
+    column_radii: Array | None = None
+
+    def fill(self, backend: Backend, starts: Array, edges: Csr) -> None:
+        """Copies each row's edges to `edges`, from its entry of `starts` on."""
+        pairs = self.pairs
+        backend.launch("fill_edges", pairs.n_rows, pairs, self.radii, self.column_radii, starts, edges)
+
+    def edges(self, backend: Backend) -> Csr:
+        offsets = csr.offsets_of(backend, self.counts)
+        edges = csr.allocate(backend, offsets, self.pairs.n_columns, self.pairs.data.dtype)
+        self.fill(backend, offsets, edges)
+        return edges
+
+
+def recheck(
+    backend: Backend, queries: Array, points: Array, pairs: Csr, radii: Array, column_radii: Array | None
+) -> Candidates:
+    """Measures the pairs, into their `data`."""
+    count, dim = queries.shape
+    counts = backend.xp.empty(count, np.int32)
+    backend.launch("count_edges", count, queries, points, dim, radii, column_radii, pairs, counts)
+    return Candidates(pairs, counts, radii, column_radii)
