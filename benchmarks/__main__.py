@@ -1,5 +1,6 @@
 """python -m benchmarks"""
 
+import tempfile
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +11,7 @@ import typer
 from lapeig_gpu.backends import select_backend
 
 from . import cases, report
-from .runner import run_ours, run_peers, time_compilation
+from .runner import PeerRunner, run_ours, time_compilation
 
 
 def main(
@@ -21,6 +22,7 @@ def main(
     ] = None,
     n: Annotated[float | None, typer.Option(help="Use this many points instead.")] = None,
     device: str = "auto",
+    peers: Annotated[bool, typer.Option(help="Time the peers too.")] = True,
     cap: Annotated[
         float | None, typer.Option(help="Seconds for a peer. [default: 30, or 10 on a GPU]")
     ] = None,
@@ -61,12 +63,15 @@ def main(
     for case in {case.label: case for case in chosen}.values():
         record, reference = run_ours(case, device)
         add(case, record)
-        references += [(case, reference)] if reference else []
-    for case, reference in references:
-        peers = run_peers(case, device, reference, cap or (10 if on_gpu else 30))
-        while time.monotonic() < deadline and (record := next(peers, {})):
-            add(case, record)
-    if time.monotonic() > deadline:
+        references += [(case, reference)] if reference and peers else []
+    # Beside the results, since the system's temporary folder may be in memory.
+    with tempfile.TemporaryDirectory(dir=out) as folder:
+        runner = PeerRunner(device, cap or (10 if on_gpu else 30), Path(folder))
+        for case, reference in references:
+            pending = runner.run(case, reference)
+            while time.monotonic() < deadline and (record := next(pending, {})):
+                add(case, record)
+    if peers and time.monotonic() > deadline:
         typer.echo("The time is up, so the last cases have no peers. Raise --minutes for them.", err=True)
     report.write(out, machine, records)
     typer.echo(report.table(records))

@@ -15,8 +15,10 @@ class Case:
     options: dict[str, Any] = field(default_factory=lambda: PAPER)
     k: int = 10
     dtype: str = "float32"
-    interface: str = "function"  # or estimator, precomputed, transform, command
+    interface: str = "function"  # or estimator, precomputed, transform, smooth, command
     from_host: bool = False  # on a GPU, whether the points start on the host
+    new_points: int | None = None  # to transform; by default as many as were fitted
+    patience: int = 1  # multiplies the peers' cap
 
     @property
     def label(self) -> str:
@@ -56,10 +58,14 @@ def matrix(on_gpu: bool, quick: bool) -> list[Case]:
         vary("3-sphere, m = 3", cloud="3-sphere"),
         vary("2 components", k=2),
         vary("100 components", k=100),
+        vary("300 components", n=n if on_gpu else 3 * n // 10, k=300, patience=4),
         vary("10-NN roll", cloud="roll", options=NEAREST, dtype="float64"),
         vary("precomputed 10-NN roll", n=2 * n, cloud="roll", options=NEAREST, interface="precomputed"),
-        vary("embeddings, d = 768", n=n // 5, cloud="embeddings", options={}),
+        vary("embeddings, d = 768", n=n // (10 if on_gpu else 5), cloud="embeddings", options={}),
+        vary("dense, d = 3000", n=2000, cloud="wide embeddings", options={}),
         vary("transform", interface="transform"),
+        vary("transform of 100 points", options={}, interface="transform", new_points=100),
+        vary("smoothing", interface="smooth"),
         vary("command", interface="command", from_host=True),
     ]
     if on_gpu and not quick:

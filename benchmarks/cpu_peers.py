@@ -6,99 +6,102 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sparse
-from scipy.sparse.linalg import eigsh
+from scipy.sparse.linalg import LinearOperator, cg, eigsh
 from sklearn.manifold import spectral_embedding
-from sklearn.neighbors import NearestNeighbors, kneighbors_graph
+from sklearn.neighbors import NearestNeighbors
 
 from lapeig_gpu import laplacian_eigenmaps
 
-from .trial import ACCURACY, Trial, peak_host_bytes
-
-
-def _same_graph(trial: Trial) -> tuple[Any, float]:
-    """K, and the seconds that a peer needs to get it."""
-    if trial.case.interface == "precomputed":
-        return trial.fit().affinity_matrix(), 0
-    if not trial.reference["one_radius"]:
-        # No peer builds these graphs. It gets ours, for the price of the cheapest search that could.
-        return trial.fit().affinity_matrix(), trial.time_repeatedly(lambda: _nearest_graph(trial))[1]
-    radius, options = trial.reference["radius"], trial.case.options
-
-    def build() -> Any:
-        is_gaussian = options.get("kernel") == "gaussian"
-        search = NearestNeighbors(radius=radius, n_jobs=-1).fit(trial.points)
-        weights = search.radius_neighbors_graph(
-            trial.points, mode="distance" if is_gaussian else "connectivity"
-        )
-        if is_gaussian:
-            weights.data = np.exp(-((weights.data / radius) ** 2))
-        if "alpha" in options:
-            scale = sparse.diags(_degrees(weights) ** -options["alpha"])
-            weights = scale @ weights @ scale
-        return weights
-
-    return trial.time_repeatedly(build)
-
-
-def _nearest_graph(trial: Trial) -> Any:
-    """What SpectralEmbedding(n_neighbors=10) builds."""
-    connectivity = kneighbors_graph(trial.points, 10, include_self=True, n_jobs=-1)
-    return (connectivity + connectivity.T) / 2
-
-
-def _degrees(weights: Any) -> np.ndarray:
-    return np.asarray(weights.sum(axis=1)).ravel()
+from .factorization import factorize
+from .peer_graphs import PeerGraph, degrees_of, nearest_graph, same_graph
+from .trial import ACCURACY, SMOOTHING_TIME, Trial, peak_host_bytes
 
 
 def _ritz_values(weights: Any, vectors: np.ndarray, normalized: bool) -> np.ndarray:
     """In the span of a peer's vectors, in float64 and untimed. The span holds the constant's place."""
-    degrees, vectors = _degrees(weights)[:, None], vectors.astype(np.float64)
+    degrees, vectors = degrees_of(weights)[:, None], vectors.astype(np.float64)
     mass = degrees if normalized else 1
     stiffness, masses = vectors.T @ (degrees * vectors - weights @ vectors), vectors.T @ (mass * vectors)
     return np.sort(np.linalg.eigvals(np.linalg.solve(masses, stiffness)).real)[1:]
 
 
 def _loosest(
-    trial: Trial, used: float, settings: Iterable[dict[str, Any]], solve: Callable[..., Any], error_of: Any
+    trial: Trial,
+    graph: PeerGraph,
+    settings: Iterable[dict[str, Any]],
+    solve: Callable[..., Any],
+    error_of: Callable[[Any], float] | None = None,
 ) -> dict[str, Any]:
+    """Only the setting that counts is repeated. By default, `solve` returns eigenvectors."""
+    error_of = error_of or (lambda u: trial.error(_ritz_values(graph.weights, u, trial.normalized)))
     for setting in settings:
-        vectors, seconds = trial.time_repeatedly(partial(solve, **setting), used)
-        peak = peak_host_bytes()
-        if (error := error_of(vectors)) <= ACCURACY:
+        step = partial(solve, **setting)
+        answer, seconds = trial.time(step, graph.seconds)
+        peak = max(peak_host_bytes(), graph.peak_bytes)
+        if (error := error_of(answer)) <= ACCURACY:
+            seconds = trial.best_of_three(step, seconds, graph.seconds)
             break
-    return {"seconds": seconds, "graph_seconds": used, "error": error, "setting": setting, "peak_bytes": peak}
+    record = {"seconds": seconds, "graph_seconds": graph.seconds, "error": error}
+    return record | {"setting": setting, "peak_bytes": peak}
+
+
+def _reflected(weights: Any, normalized: bool, dtype: str) -> tuple[Any, float, np.ndarray]:
+    """top - L for the symmetric Laplacian L, that top, and what to divide its eigenvectors by."""
+    degrees = degrees_of(weights)
+    if not normalized:
+        top = degrees.max()
+        return (weights + sparse.diags(top - degrees)).astype(dtype), top, np.ones((len(degrees), 1))
+    roots = np.sqrt(degrees)
+    data = weights.data / roots[weights.indices]
+    data /= np.repeat(roots, np.diff(weights.indptr))
+    return sparse.csr_matrix((data.astype(dtype), weights.indices, weights.indptr)), 1.0, roots[:, None]
+
+
+def _start(n: int, dtype: str) -> np.ndarray:
+    return np.random.default_rng(0).standard_normal(n).astype(dtype)
+
+
+def _ladder(*rungs: tuple[str, float]) -> list[dict[str, Any]]:
+    return [{"dtype": dtype, "tol": tol} for dtype, tol in rungs]
 
 
 def scipy_eigsh(trial: Trial) -> dict[str, Any]:
     """Lanczos for the top of the reflected spectrum, which needs no factorisation."""
-    weights, used = _same_graph(trial)
-    count, lowest = trial.case.k + 1, max(trial.reference["eigenvalues"])
+    graph, count, largest = same_graph(trial), trial.case.k + 1, max(trial.reference["eigenvalues"])
 
     def solve(dtype: str, tol: float) -> np.ndarray:
-        degrees, top = _degrees(weights), 1.0
-        roots = np.sqrt(degrees) if trial.normalized else np.ones_like(degrees)
-        if trial.normalized:
-            data = weights.data / roots[weights.indices]
-            data /= np.repeat(roots, np.diff(weights.indptr))
-            reflected = sparse.csr_matrix((data.astype(dtype), weights.indices, weights.indptr))
-        else:
-            reflected = (weights + sparse.diags((top := degrees.max()) - degrees)).astype(dtype)
-        start = np.random.default_rng(0).standard_normal(len(roots)).astype(dtype)
-        vectors = eigsh(
-            reflected, count, which="LA", tol=tol * lowest / top, ncv=max(48, 2 * count + 1), v0=start
-        )[1]
-        return vectors / roots[:, None]
+        reflected, top, roots = _reflected(graph.weights, trial.normalized, dtype)
+        options = {"ncv": max(48, 2 * count + 1), "v0": _start(len(roots), dtype)}
+        return eigsh(reflected, count, which="LA", tol=tol * largest / top, **options)[1] / roots
 
-    ladder = [("float32", 0.1), ("float32", 0.02), ("float32", 1e-3), ("float64", 1e-3), ("float64", 1e-6)]
-    settings = [{"dtype": dtype, "tol": tol} for dtype, tol in ladder]
-    return _loosest(
-        trial, used, settings, solve, lambda u: trial.error(_ritz_values(weights, u, trial.normalized))
+    settings = _ladder(
+        ("float32", 0.1), ("float32", 0.02), ("float32", 1e-3), ("float64", 1e-3), ("float64", 1e-6)
     )
+    return _loosest(trial, graph, settings, solve)
+
+
+def scipy_shift_invert(trial: Trial) -> dict[str, Any]:
+    """Lanczos on the inverse, shifted to just below zero by a hint from the answer."""
+    graph, count = same_graph(trial), trial.case.k + 1
+    shift = max(trial.reference["eigenvalues"]) / count or 1e-6
+    points = None if trial.case.interface == "precomputed" else trial.host_points
+
+    def solve(dtype: str, tol: float) -> np.ndarray:
+        reflected, top, roots = _reflected(graph.weights, trial.normalized, dtype)
+        shifted = sparse.diags(np.full(len(roots), top + shift, dtype), format="csr") - reflected
+        inverse = LinearOperator(shifted.shape, factorize(shifted, points), dtype=dtype)
+        # The inverse's spectrum falls off fast, so a short basis serves, and seldom needs a restart.
+        options = {"ncv": count + max(20, count // 2), "v0": _start(len(roots), dtype)}
+        return eigsh(shifted, count, sigma=0, OPinv=inverse, tol=tol, **options)[1] / roots
+
+    settings = _ladder(("float32", 1e-2), ("float32", 1e-3), ("float64", 1e-3), ("float64", 1e-6))
+    return _loosest(trial, graph, settings, solve)
 
 
 def scikit_learn(solver: str, own_graph: bool, trial: Trial) -> dict[str, Any]:
-    weights, used = trial.time_repeatedly(lambda: _nearest_graph(trial)) if own_graph else _same_graph(trial)
+    graph = nearest_graph(trial) if own_graph else same_graph(trial)
     # It leaves self-loops out of the degrees, so its error is against that problem's eigenvalues.
+    weights = graph.weights
     weights.setdiag(0)
     weights.eliminate_zeros()
     laplacian = trial.case.options.get("laplacian", "normalized")
@@ -106,7 +109,7 @@ def scikit_learn(solver: str, own_graph: bool, trial: Trial) -> dict[str, Any]:
     @cache
     def exact() -> np.ndarray:
         given: dict[str, Any] = {"affinity": "precomputed", "laplacian": laplacian, "device": "cpu"}
-        return laplacian_eigenmaps(weights, trial.case.k, tol=1e-8, **given).eigenvalues
+        return laplacian_eigenmaps(weights, trial.case.k, **given).eigenvalues
 
     options = {
         "eigen_solver": solver,
@@ -121,18 +124,41 @@ def scikit_learn(solver: str, own_graph: bool, trial: Trial) -> dict[str, Any]:
     def error_of(vectors: np.ndarray) -> float:
         return trial.error(_ritz_values(weights, vectors, trial.normalized), exact())
 
-    unit = 1.0 if solver == "arpack" else float(exact().max())
+    # Self-loops barely move the eigenvalues, so the same graph's tolerance needs no fit of its own.
+    unit = 1.0 if solver == "arpack" else float(max(exact() if own_graph else trial.reference["eigenvalues"]))
     settings = [{"eigen_tol": unit * tol} for tol in (0.1, 1e-2, 1e-3, 1e-5)]
-    return _loosest(trial, used, settings, solve, error_of)
+    return _loosest(trial, graph, settings, solve, error_of)
 
 
 def nystroem(trial: Trial) -> dict[str, Any]:
     """No peer has a `transform`, so this is the few lines that a user would write."""
     fitted, new_points = trial.fit(), trial.new_points
-    search = NearestNeighbors(radius=fitted.radius, n_jobs=-1).fit(trial.points)
+    search = NearestNeighbors(radius=fitted.radius, n_jobs=-1 if len(new_points) > 1000 else 1)
+    search.fit(trial.points)
 
     def extend() -> np.ndarray:
         weights = search.radius_neighbors_graph(new_points)
-        return weights @ fitted.embedding / _degrees(weights)[:, None] / (1 - fitted.eigenvalues)
+        return weights @ fitted.embedding / degrees_of(weights)[:, None] / (1 - fitted.eigenvalues)
 
     return {"seconds": trial.time_repeatedly(extend)[1]}
+
+
+def scipy_cg(trial: Trial) -> dict[str, Any]:
+    """Jacobi-preconditioned, on all columns as one vector. Like lapeig, it is not charged for the graph."""
+    graph, values, t = same_graph(trial)._replace(seconds=0), trial.values, SMOOTHING_TIME
+    weights, degrees = graph.weights, degrees_of(graph.weights)[:, None]
+
+    def solve(dtype: str, tol: float) -> np.ndarray:
+        adjacency, _, roots = _reflected(weights, True, dtype)
+
+        def apply(flat: np.ndarray) -> np.ndarray:
+            return (1 + t) * flat - t * (adjacency @ flat.reshape(values.shape)).ravel()
+
+        system = LinearOperator((values.size, values.size), apply, dtype=dtype)
+        return cg(system, (roots * values).astype(dtype).ravel(), rtol=tol)[0].reshape(values.shape) / roots
+
+    def error_of(smoothed: np.ndarray) -> float:
+        return trial.smoothing_error(smoothed, degrees * smoothed - weights @ smoothed, degrees[:, 0])
+
+    settings = _ladder(("float32", 5e-5), ("float32", 2e-5), ("float64", 2e-5), ("float64", 1e-6))
+    return _loosest(trial, graph, settings, solve, error_of)

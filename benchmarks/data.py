@@ -1,6 +1,7 @@
 """Seeded point clouds."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -41,16 +42,16 @@ def _cells(rng: np.random.Generator, n: int) -> np.ndarray:
     return types[rng.integers(20, size=n)] + rng.standard_normal((n, 50)) / np.arange(1, 51) ** 0.25
 
 
-def _embeddings(rng: np.random.Generator, n: int) -> np.ndarray:
-    """Like text or image embeddings: a curved 12-dimensional set with noise, in 768 dimensions."""
-    mixing = rng.standard_normal((12, 768), np.float32) / 4
+def _embeddings(dim: int, rng: np.random.Generator, n: int) -> np.ndarray:
+    """Like text or image embeddings: a curved 12-dimensional set with noise."""
+    mixing = rng.standard_normal((12, dim), np.float32) / 4
     return (
         np.tanh(rng.standard_normal((n, 12), np.float32) @ mixing)
-        + rng.standard_normal((n, 768), np.float32) / 20
+        + rng.standard_normal((n, dim), np.float32) / 20
     )
 
 
-CLOUDS = {
+CLOUDS: dict[str, Callable[[np.random.Generator, int], np.ndarray]] = {
     "circle": _unit_sphere(1),
     "sphere": _unit_sphere(2),
     "3-sphere": _unit_sphere(3),
@@ -59,7 +60,8 @@ CLOUDS = {
     "uneven": _uneven,
     "clustered": _clustered,
     "cells": _cells,
-    "embeddings": _embeddings,
+    "embeddings": partial(_embeddings, 768),
+    "wide embeddings": partial(_embeddings, 3000),
 }
 
 

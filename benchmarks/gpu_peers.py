@@ -8,70 +8,134 @@ from typing import Any
 import numpy as np
 
 from lapeig_gpu import laplacian_eigenmaps
-from lapeig_gpu.backends import csr
-from lapeig_gpu.backends.blocks import block_width
-from lapeig_gpu.fitted import FittedPoints
+from lapeig_gpu.neighbors.kd_order import kd_order
 
 from .trial import ACCURACY, Trial
 
+# Residuals, as shares of the least eigenvalue that is wanted.
 _LADDER = [("float32", 3e-2), ("float64", 3e-2), ("float64", 1e-2), ("float64", 1e-4)]
 _MOST_NEIGHBOURS = 2048
 
 
-def _laplacian(trial: Trial) -> tuple[Any, Any]:
-    """The symmetric matrix with the problem's eigenvalues, and its diagonal."""
+def _operator(trial: Trial, reflected: bool = False) -> tuple[Any, Any, float]:
+    """The symmetric L with the problem's eigenvalues, or top - L; its diagonal; and that top."""
     backend, xp = trial.backend, trial.backend.xp
-    fitted = laplacian_eigenmaps(xp.asarray(trial.host_points), 1, **trial.case.options)._fitted
-    assert isinstance(fitted, FittedPoints)
-    weights = fitted.ordered_affinities(backend)
-    degrees, rows = csr.row_sums(backend, weights.indptr, weights.data), csr.rows_of(backend, weights)
-    loops = xp.flatnonzero(rows == weights.indices)
-    entries = xp.negative(weights.data, out=weights.data)
-    entries[loops] += degrees
-    for ends in (rows, weights.indices) if trial.normalized else ():
+    points = xp.asarray(trial.host_points)
+    with backend.activate():
+        points = points[kd_order(backend, points)]
+    result = laplacian_eigenmaps(points, 1, **trial.case.options)
+    matrix, degrees = result.affinity_matrix(), result.degrees
+    entries, columns = matrix.data, matrix.indices
+    rows = xp.searchsorted(
+        matrix.indptr[1:], xp.arange(len(entries), dtype=matrix.indptr.dtype), side="right"
+    )
+    loops = xp.flatnonzero(rows == columns)
+    entries[loops] -= degrees
+    for ends in (rows, columns) if trial.normalized else ():
         entries *= (degrees**-0.5)[ends]
-    return csr.to_library(backend, weights), entries[loops]
+    top = 1.0 if trial.normalized else float(degrees.max())
+    if reflected:
+        entries[loops] += top
+    else:
+        xp.negative(entries, out=entries)
+    return matrix, entries[loops], top
 
 
-def _solver(solve: Callable[..., Any], trial: Trial) -> dict[str, Any]:
-    matrix, diagonal = _laplacian(trial)
-    trial.backend.xp.get_default_memory_pool().free_all_blocks()
+def _in_precision(matrix: Any, dtype: str) -> Any:
+    matrix = matrix.astype(dtype)
+    matrix.has_canonical_format = True
+    return matrix
+
+
+def _error(trial: Trial, values: Any) -> float:
+    return trial.error(np.sort(trial.backend.to_host(values))[1 : trial.case.k + 1])
+
+
+def _record(trial: Trial, seconds: float, error: float, **setting: Any) -> dict[str, Any]:
+    peak = trial.backend.xp.get_default_memory_pool().total_bytes()
+    return {"seconds": seconds, "error": error, "setting": setting, "peak_bytes": peak}
+
+
+def _pool_rapids_memory() -> None:
+    """RAFT and cuML would otherwise ask the driver for every array, which CuPy's users never do."""
+    resources = import_module("rmm").mr
+    pool = resources.PoolMemoryResource(resources.CudaMemoryResource(), initial_pool_size=1 << 30)
+    resources.set_current_device_resource(pool)
+
+
+def _lanczos(trial: Trial, matrix: Any, solve: Callable[..., Any]) -> dict[str, Any]:
+    """`solve` takes eigsh's arguments with an absolute `tol`, and returns L's eigenvalues."""
+    xp, count = trial.backend.xp, trial.case.k + 1
+    xp.get_default_memory_pool().free_all_blocks()
     unit = min((value for value in trial.reference["eigenvalues"] if value), default=1e-6)
     for dtype, tol in _LADDER:
-        operand = matrix.astype(dtype)
-        operand.has_canonical_format = True
-        step = partial(solve, trial, operand, diagonal.astype(dtype))
-        trial.time(partial(step, 0.5 * unit))  # loads its kernels and fills its pool
-        values, seconds = trial.time_repeatedly(partial(step, tol * unit))
-        if (error := trial.error(trial.backend.xp.sort(values)[1 : trial.case.k + 1])) <= ACCURACY:
+        # A start vector, since a seed would put RAFT on a slower, deterministic product.
+        start = xp.asarray(np.random.default_rng(0).standard_normal(matrix.shape[0]).astype(dtype))
+        options = {"k": count, "v0": start, "ncv": max(48, 2 * count + 1), "maxiter": 20_000}
+        step = partial(solve, _in_precision(matrix, dtype), **options)
+        trial.time(partial(step, tol=0.5 * unit))  # loads its kernels and fills its pool
+        values, seconds = trial.time_repeatedly(partial(step, tol=tol * unit))
+        if (error := _error(trial, values)) <= ACCURACY:
             break
-    peak = trial.backend.xp.get_default_memory_pool().total_bytes()
-    return {"seconds": seconds, "error": error, "setting": {"dtype": dtype, "tol": tol}, "peak_bytes": peak}
+    return _record(trial, seconds, error, dtype=dtype, tol=tol)
 
 
-def _lanczos(module: str, extra: dict[str, Any], trial: Trial, matrix: Any, _: Any, tol: float) -> Any:
-    count = trial.case.k + 1
-    options = {"which": "SA", "tol": tol, "maxiter": 20_000, "ncv": max(48, 2 * count + 1)}
-    return trial.backend.xp.asarray(import_module(module).eigsh(matrix, k=count, **options, **extra)[0])
+def raft_lanczos(trial: Trial) -> dict[str, Any]:
+    matrix, eigsh = _operator(trial)[0], import_module("pylibraft.sparse.linalg").eigsh
+    _pool_rapids_memory()
+
+    def solve(operand: Any, **options: Any) -> Any:
+        return trial.backend.xp.asarray(eigsh(operand, which="SA", **options)[0])
+
+    return _lanczos(trial, matrix, solve)
 
 
-def _lobpcg(trial: Trial, matrix: Any, diagonal: Any, tol: float) -> Any:
-    linalg, xp = import_module("cupyx.scipy.sparse.linalg"), trial.backend.xp
+def cupy_eigsh(trial: Trial) -> dict[str, Any]:
+    """Its tolerance is relative, which L's zero eigenvalue never meets. So it gets the top of top - L."""
+    matrix, _, top = _operator(trial, reflected=True)
+    eigsh = import_module("cupyx.scipy.sparse.linalg").eigsh
+
+    def solve(operand: Any, tol: float, **options: Any) -> Any:
+        return top - eigsh(operand, which="LA", tol=tol / top, **options)[0].astype(np.float64)
+
+    return _lanczos(trial, matrix, solve)
+
+
+def _lobpcg_step(trial: Trial, matrix: Any, diagonal: Any, dtype: str) -> Callable[..., Any]:
+    linalg, count = import_module("cupyx.scipy.sparse.linalg"), trial.case.k + 1
+    matrix, diagonal = _in_precision(matrix, dtype), diagonal.astype(dtype)
     jacobi = linalg.LinearOperator(
         matrix.shape,
         matvec=lambda r: r.ravel() / diagonal,
         matmat=lambda r: r / diagonal[:, None],
         dtype=matrix.dtype,
     )
-    start = xp.random.default_rng(0).standard_normal(
-        (len(diagonal), block_width(trial.case.k)), dtype=matrix.dtype
+    shape = len(diagonal), count + max(5, count // 10)
+    start = trial.backend.xp.asarray(np.random.default_rng(0).standard_normal(shape).astype(dtype))
+    tol = 1e-2 * min((value for value in trial.reference["eigenvalues"] if value), default=1e-6)
+    return lambda **options: linalg.lobpcg(matrix, start.copy(), M=jacobi, largest=False, tol=tol, **options)
+
+
+def cupy_lobpcg(trial: Trial) -> dict[str, Any]:
+    """It would wait for its guard vectors too, so an untimed run finds how many steps suffice."""
+    matrix, diagonal, _ = _operator(trial)
+    trial.backend.xp.get_default_memory_pool().free_all_blocks()
+    for dtype in ("float32", "float64"):
+        step = _lobpcg_step(trial, matrix, diagonal, dtype)
+        step(maxiter=2)  # loads its kernels and fills its pool
+        for most in (32, 64, 128, 256, 512):
+            result, seconds = trial.measure(partial(step, maxiter=most, retLambdaHistory=True))
+            errors = [_error(trial, values) for values in result[2]]
+            needed = next((done for done, error in enumerate(errors) if error <= ACCURACY), None)
+            if needed is not None:
+                # It takes one step more than `maxiter`.
+                seconds = trial.time_repeatedly(partial(step, maxiter=max(1, needed - 1)))[1]
+                return _record(trial, seconds, errors[needed], dtype=dtype, steps=needed)
+            if seconds > trial.cap:
+                break
+    return (
+        {"stopped_at": trial.cap} if seconds > trial.cap else _record(trial, seconds, errors[-1], dtype=dtype)
     )
-    return linalg.lobpcg(matrix, start, M=jacobi, largest=False, tol=tol, maxiter=500)[0]
-
-
-raft_lanczos = partial(_solver, partial(_lanczos, "pylibraft.sparse.linalg", {"seed": 1}))
-cupy_eigsh = partial(_solver, partial(_lanczos, "cupyx.scipy.sparse.linalg", {}))
-cupy_lobpcg = partial(_solver, _lobpcg)
 
 
 def faiss_search(trial: Trial) -> dict[str, Any]:
@@ -88,8 +152,22 @@ def faiss_search(trial: Trial) -> dict[str, Any]:
 
 def cuml_embedding(trial: Trial) -> dict[str, Any]:
     """On its own 10-neighbour graph. It returns no eigenvalues, so its error is unknown."""
+    _pool_rapids_memory()
     model = import_module("cuml.manifold").SpectralEmbedding(
         n_components=trial.case.k, n_neighbors=10, random_state=0
     )
     points = trial.backend.xp.asarray(trial.host_points, np.float32)
     return {"seconds": trial.time_repeatedly(lambda: model.fit_transform(points))[1]}
+
+
+def cuml_radius_graph(trial: Trial) -> dict[str, Any]:
+    """The graph alone, by its ball cover: what a solver among these peers needs before it starts."""
+    if not trial.reference["one_radius"]:
+        return {"skipped": "this graph has no single radius"}
+    _pool_rapids_memory()
+    points, radius = trial.backend.xp.asarray(trial.host_points, np.float32), trial.reference["radius"]
+    # With more columns, `fit` takes no ball cover, and the query builds one.
+    algorithm = "rbc" if points.shape[1] <= 3 else "brute"
+    search = import_module("cuml.neighbors").NearestNeighbors(radius=radius, algorithm=algorithm)
+    seconds = trial.time_repeatedly(lambda: search.fit(points).radius_neighbors_graph(points))[1]
+    return {"seconds": seconds, "partial": True}

@@ -13,9 +13,8 @@ from typing import Any
 import numpy as np
 
 import lapeig_gpu
-from lapeig_gpu.eigen.eigenpairs import vector_bytes
 
-from .trial import Trial, peak_host_bytes
+from .trial import SMOOTHING_TIME, Trial, peak_host_bytes
 
 _FLOAT64_LIMIT = 10**7  # points from which a float64 reference would not fit
 
@@ -28,6 +27,7 @@ def reference(trial: Trial) -> dict[str, Any]:
         "eigenvalues": result.eigenvalues.tolist(),
         "radius": result.radius,
         "edges": result.n_edges,
+        "dim": result.intrinsic_dim,
         "one_radius": not (result.n_widened or result.n_narrowed),
     }
 
@@ -52,6 +52,9 @@ def lapeig(trial: Trial) -> dict[str, Any]:
     record |= {"seconds": seconds, "start_up_seconds": max(0, first - seconds)}
     if trial.case.interface == "transform":
         return record
+    if trial.case.interface == "smooth":
+        graph = _graph(trial)
+        return record | {"error": trial.smoothing_error(result, graph.laplacian @ result, graph.degrees)}
     details = {"iterations": result.n_iter, "search": result.search, "stages": result.seconds}
     return record | details | {"error": trial.error(result.eigenvalues)}
 
@@ -69,7 +72,14 @@ def step_of(trial: Trial) -> Callable[[], Any]:
     if case.interface == "transform":
         fitted, new_points = trial.fit(), trial.new_points
         return lambda: fitted.transform(new_points)
+    if case.interface == "smooth":
+        graph, values = _graph(trial), trial.values
+        return lambda: graph.smooth(values, SMOOTHING_TIME)
     return trial.fit
+
+
+def _graph(trial: Trial) -> Any:
+    return lapeig_gpu.neighborhood_graph(trial.points, device=trial.device, **trial.case.options)
 
 
 def _warm_pool(trial: Trial, step: Callable[[], Any]) -> int:
@@ -85,8 +95,7 @@ def _warm_pool(trial: Trial, step: Callable[[], Any]) -> int:
 
     with xp.cuda.using_allocator(allocate):
         step()
-    wanted = 2 * peak + vector_bytes(trial.case.n, trial.case.k, 4)
-    xp.empty(min(wanted, int(0.95 * trial.backend.free_bytes())), np.uint8)
+    xp.empty(min(3 * peak, int(0.95 * trial.backend.free_bytes())), np.uint8)
     return peak
 
 

@@ -4,8 +4,10 @@ import importlib.util
 import multiprocessing
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from importlib import import_module
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import psutil
@@ -28,10 +30,15 @@ class Contestant(NamedTuple):
 
 
 REFERENCE, OURS = Contestant("reference", "ours", "reference"), Contestant("lapeig", "ours", "lapeig")
-NYSTROEM = Contestant("scikit-learn Nyström", "cpu_peers", "nystroem")
+SPECIAL_PEERS = {
+    "transform": Contestant("scikit-learn Nyström", "cpu_peers", "nystroem"),
+    "smooth": Contestant("SciPy cg", "cpu_peers", "scipy_cg"),
+}
+# On the same graph, this stands for scikit-learn's arpack too, which is shift-invert in a worse order.
+SHIFT_INVERT = Contestant("SciPy shift-invert", "cpu_peers", "scipy_shift_invert")
 CPU_PEERS = [
     Contestant("SciPy eigsh", "cpu_peers", "scipy_eigsh"),
-    Contestant("scikit-learn arpack", "cpu_peers", "scikit_learn", ("arpack", False)),
+    SHIFT_INVERT,
     Contestant("scikit-learn amg", "cpu_peers", "scikit_learn", ("amg", False), "pyamg"),
     Contestant("scikit-learn arpack, 10-NN", "cpu_peers", "scikit_learn", ("arpack", True), own_graph=True),
     Contestant(
@@ -43,29 +50,34 @@ GPU_PEERS = [
     Contestant("CuPy eigsh", "gpu_peers", "cupy_eigsh"),
     Contestant("CuPy lobpcg", "gpu_peers", "cupy_lobpcg"),
     Contestant("FAISS search", "gpu_peers", "faiss_search", needs="faiss"),
+    Contestant("cuML radius graph", "gpu_peers", "cuml_radius_graph", needs="cuml"),
     Contestant("cuML, 10-NN", "gpu_peers", "cuml_embedding", needs="cuml", own_graph=True),
 ]
 
 
-def _child(
-    pipe: Connection, contestant: Contestant, case: Case, device: str, reference: dict[str, Any]
-) -> None:
+def _child(pipe: Connection, contestant: Contestant, trial: Trial) -> None:
     warnings.simplefilter("ignore")
     try:
         function = getattr(import_module(f"{__package__}.{contestant.module}"), contestant.function)
-        record = function(*contestant.arguments, Trial(case, device, reference, pipe.send))
+        record = function(*contestant.arguments, replace(trial, notify=pipe.send))
         pipe.send({"peak_bytes": peak_host_bytes()} | record)
     except Exception as error:
         pipe.send({"skipped": f"{type(error).__name__}: {error}"[:200]})
 
 
 def _run(
-    contestant: Contestant, case: Case, device: str, reference: dict[str, Any], cap: float
+    contestant: Contestant,
+    case: Case,
+    device: str,
+    reference: dict[str, Any],
+    cap: float,
+    folder: Path | None = None,
 ) -> dict[str, Any]:
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["lapeig_gpu.pipeline"])
     pipe, child_end = context.Pipe(duplex=False)
-    process = context.Process(target=_child, args=(child_end, contestant, case, device, reference))
+    trial = Trial(case, device, reference, cap=cap, folder=folder)
+    process = context.Process(target=_child, args=(child_end, contestant, trial))
     process.start()
     child_end.close()
     message: Any = None
@@ -101,22 +113,49 @@ def run_ours(case: Case, device: str) -> tuple[dict[str, Any], dict[str, Any]]:
     return {"contestant": OURS.name, "edges": reference["edges"]} | ours, reference
 
 
-def run_peers(case: Case, device: str, reference: dict[str, Any], cap: float) -> Iterator[dict[str, Any]]:
-    """A peer is stopped at `cap`, or well after a rival has finished."""
-    on_gpu, caps = device != "cpu", {False: cap, True: cap}
-    peers = GPU_PEERS if on_gpu else CPU_PEERS
-    if case.interface == "transform":
-        peers = [] if on_gpu else [NYSTROEM]
-    most_edges = _GPU_EDGES if on_gpu else psutil.virtual_memory().available / _PEER_BYTES
-    for peer in peers:
-        if peer.own_graph and case.interface == "precomputed":
-            continue
+def _peers_for(case: Case, on_gpu: bool, reference: dict[str, Any]) -> list[Contestant]:
+    """The likely winners come first, so that the others can be stopped early."""
+    if case.interface in SPECIAL_PEERS:
+        return [] if on_gpu else [SPECIAL_PEERS[case.interface]]
+    peers = [
+        peer
+        for peer in (GPU_PEERS if on_gpu else CPU_PEERS)
+        if not (peer.own_graph and case.interface == "precomputed")
+    ]
+    # Factors stay sparse only on a curve or a thin surface, and pay off where Lanczos needs many steps.
+    is_thin = reference["edges"] < 30 * case.n
+    factors_win = reference["dim"] == 1 or (reference["dim"] == 2 and (is_thin or case.k > 100))
+    return sorted(peers, key=lambda peer: not (factors_win and peer is SHIFT_INVERT))
+
+
+class PeerRunner:
+    """Runs the peers of one case after another, and repeats no work that two cases share."""
+
+    def __init__(self, device: str, cap: float, folder: Path) -> None:
+        self._device, self._cap, self._folder = device, cap, folder
+        self._on_own_graph: dict[tuple[Any, ...], dict[str, Any]] = {}
+
+    def run(self, case: Case, reference: dict[str, Any]) -> Iterator[dict[str, Any]]:
+        """A peer is stopped at the cap, or soon after the time of a rival that has finished."""
+        caps = dict.fromkeys((False, True), self._cap * case.patience)
+        for peer in _peers_for(case, self._device != "cpu", reference):
+            # Our radius, kernel and interface do not reach a peer that builds its own graph.
+            problem = peer.name, case.cloud, case.n, case.dtype, case.k, case.options.get("laplacian")
+            record = self._on_own_graph.get(problem) or self._run_peer(
+                peer, case, reference, caps[peer.own_graph]
+            )
+            if peer.own_graph:
+                self._on_own_graph[problem] = record
+            if is_accurate(record):
+                caps[peer.own_graph] = min(caps[peer.own_graph], 1.1 * record["seconds"] + 1)
+            yield {"contestant": peer.name, "own_graph": peer.own_graph} | record
+
+    def _run_peer(
+        self, peer: Contestant, case: Case, reference: dict[str, Any], cap: float
+    ) -> dict[str, Any]:
+        most_edges = psutil.virtual_memory().available / _PEER_BYTES if self._device == "cpu" else _GPU_EDGES
         if not importlib.util.find_spec(peer.needs):
-            record: dict[str, Any] = {"skipped": f"{peer.needs} is not installed"}
-        elif not peer.own_graph and reference["edges"] > most_edges:
-            record = {"skipped": f"{reference['edges']:.1e} edges do not fit as CSR"}
-        else:
-            record = _run(peer, case, device, reference, caps[peer.own_graph])
-        if is_accurate(record):
-            caps[peer.own_graph] = min(caps[peer.own_graph], 1.25 * record["seconds"] + 1)
-        yield {"contestant": peer.name, "own_graph": peer.own_graph} | record
+            return {"skipped": f"{peer.needs} is not installed"}
+        if not peer.own_graph and reference["edges"] > most_edges:
+            return {"skipped": f"{reference['edges']:.1e} edges do not fit as CSR"}
+        return _run(peer, case, self._device, reference, cap, self._folder)

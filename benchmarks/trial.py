@@ -1,23 +1,30 @@
 """What a contestant is given, and how it reports."""
 
+import math
 import resource
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
 from lapeig_gpu import Eigenmap, laplacian_eigenmaps
 from lapeig_gpu.backends import Backend, select_backend
-from lapeig_gpu.result import to_host
+from lapeig_gpu.inputs import to_host
 
 from .cases import Case
 from .data import sample
 
 ACCURACY = 1e-4
+SMOOTHING_TIME = 100
 Result = TypeVar("Result")
+
+
+def _tell_nobody(_: float | None) -> None:
+    """Outside the runner, no step is stopped."""
 
 
 @dataclass
@@ -25,7 +32,10 @@ class Trial:
     case: Case
     device: str
     reference: dict[str, Any]  # from a fit at a far tighter tolerance
-    notify: Callable[[float | None], None]  # the seconds already used as a timed step starts; None as it ends
+    # Gets the seconds already used as a timed step starts, and None as it ends.
+    notify: Callable[[float | None], None] = _tell_nobody
+    cap: float = math.inf  # the seconds at which a timed step is stopped
+    folder: Path | None = None  # for what the contestants of a run share
 
     @cached_property
     def backend(self) -> Backend:
@@ -41,8 +51,16 @@ class Trial:
 
     @cached_property
     def new_points(self) -> Any:
-        """As many again, beside the fitted ones."""
-        return self.points[::-1] * self.points.dtype.type(1.0001)
+        """Beside the fitted ones."""
+        return self.points[::-1][: self.case.new_points] * self.points.dtype.type(1.0001)
+
+    @cached_property
+    def values(self) -> Any:
+        """Noisy waves to smooth, in `k` columns."""
+        rng, (n, dim) = np.random.default_rng(1), self.host_points.shape
+        waves = np.sin(self.host_points @ rng.standard_normal((dim, self.case.k)))
+        values = (waves + 0.3 * rng.standard_normal((n, self.case.k))).astype(self.case.dtype)
+        return self.backend.xp.asarray(values)
 
     @property
     def normalized(self) -> bool:
@@ -53,25 +71,43 @@ class Trial:
             self.points, self.case.k, device=self.device, **self.case.options, **options
         )
 
+    def measure(self, step: Callable[[], Result]) -> tuple[Result, float]:
+        """The step's result and its seconds. No cap applies."""
+        self.backend.synchronize()
+        start = time.perf_counter()
+        result = step()
+        self.backend.synchronize()
+        return result, time.perf_counter() - start
+
     def time(self, step: Callable[[], Result], used: float = 0) -> tuple[Result, float]:
         """The step's result, and its seconds plus `used`."""
         self.backend.synchronize()
         self.notify(used)
-        start = time.perf_counter()
-        result = step()
-        self.backend.synchronize()
-        seconds = time.perf_counter() - start
+        result, seconds = self.measure(step)
         self.notify(None)
         return result, used + seconds
 
-    def time_repeatedly(self, step: Callable[[], Result], used: float = 0) -> tuple[Result, float]:
-        """The best of three, where that takes only a few seconds."""
-        result, seconds = self.time(step, used)
-        for _ in range(2 if seconds - used < 2 else 0):
+    def best_of_three(self, step: Callable[[], Any], first: float, used: float = 0) -> float:
+        """Given the first time. A step of more than a few seconds is not repeated."""
+        return min([first, *(used + self.measure(step)[1] for _ in range(2 if first - used < 2 else 0))])
+
+    def time_repeatedly(self, step: Callable[[], Result]) -> tuple[Result, float]:
+        """The last result and the best of three. No result is held during the next step."""
+        result, seconds = self.time(step)
+        for _ in range(2 if seconds < 2 else 0):
             del result
-            result, again = self.time(step, used)
+            result, again = self.measure(step)
             seconds = min(seconds, again)
         return result, seconds
+
+    def smoothing_error(self, smoothed: Any, laplacian_of_smoothed: Any, degrees: Any) -> float:
+        """The residual of (D + t L) u = D values, which bounds u's relative error in the norm of D."""
+        u, product, values = (
+            to_host(each).astype(np.float64) for each in (smoothed, laplacian_of_smoothed, self.values)
+        )
+        weights = to_host(degrees)[:, None]
+        residual = u + SMOOTHING_TIME * product / weights - values
+        return float(np.sqrt((weights * residual**2).sum() / (weights * u**2).sum()))
 
     def error(self, values: Any, reference: Any = None) -> float:
         """The largest relative error. Zeros are judged against the largest eigenvalue."""

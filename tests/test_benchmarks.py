@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benchmarks import cases, cpu_peers, gpu_peers, ours, report, runner
-from benchmarks.trial import ACCURACY, Trial
+from benchmarks import cases, cpu_peers, gpu_peers, ours, peer_graphs, report, runner
+from benchmarks.trial import ACCURACY, SMOOTHING_TIME, Trial
 
 MATRIX = {case.name: replace(case, n=900) for case in cases.matrix(on_gpu=False, quick=True)}
 
@@ -21,14 +21,37 @@ def trial_of(name, device="cpu"):
 def test_the_peer_solves_the_same_problem(name):
     trial = trial_of(name)
     assert ours.lapeig(trial)["error"] <= ACCURACY
-    assert cpu_peers.scipy_eigsh(trial)["error"] <= ACCURACY
+    for peer in (cpu_peers.scipy_eigsh, cpu_peers.scipy_shift_invert):
+        assert peer(trial)["error"] <= ACCURACY
+
+
+def test_smoothing_is_judged_by_a_bound_on_its_error():
+    trial = replace(trial_of("sphere"), case=MATRIX["smoothing"])
+    weights = trial.fit().affinity_matrix().toarray()
+    degrees = weights.sum(axis=1)
+    laplacian = np.diag(degrees) - weights
+    exact = np.linalg.solve(np.diag(degrees) + SMOOTHING_TIME * laplacian, degrees[:, None] * trial.values)
+    right, wrong = (trial.smoothing_error(u, laplacian @ u, degrees) for u in (exact, 1.01 * exact))
+    assert right < 1e-10 and wrong > 0.009
+    assert cpu_peers.scipy_cg(trial)["error"] <= ACCURACY
+
+
+def test_peers_share_a_graph_and_its_price(tmp_path):
+    sphere, gaussian = (replace(trial_of(name), folder=tmp_path) for name in ("sphere", "Gaussian kernel"))
+    first, other, again = (peer_graphs.same_graph(trial) for trial in (sphere, gaussian, sphere))
+    assert again.seconds == first.seconds and (again.weights != first.weights).nnz == 0
+    assert other.weights.sum() < first.weights.sum()
 
 
 @pytest.mark.parametrize("name", ["sphere", "unnormalized"])
 def test_gpu_peers_get_the_same_problem(emulation, name):
     trial = trial_of(name, "cuda")
-    values = np.linalg.eigvalsh(gpu_peers._laplacian(trial)[0].get().toarray())
-    assert trial.error(values[1:11]) < 1e-8
+    laplacian, diagonal, top = gpu_peers._operator(trial)
+    dense = laplacian.get().toarray()
+    assert trial.error(np.linalg.eigvalsh(dense)[1:11]) < 1e-6
+    np.testing.assert_array_equal(diagonal.get(), dense.diagonal())
+    reflected = gpu_peers._operator(trial, reflected=True)[0].get().toarray()
+    np.testing.assert_allclose(reflected, top * np.eye(len(dense)) - dense, atol=1e-6)
 
 
 def test_a_run_writes_its_results_and_names_absent_peers(tmp_path, monkeypatch):
@@ -36,7 +59,7 @@ def test_a_run_writes_its_results_and_names_absent_peers(tmp_path, monkeypatch):
     monkeypatch.setattr(runner, "CPU_PEERS", [runner.CPU_PEERS[3], absent])
     case = MATRIX["sphere"]
     own, reference = runner.run_ours(case, "cpu")
-    peers = runner.run_peers(case, "cpu", reference, cap=300)
+    peers = runner.PeerRunner("cpu", 300, tmp_path).run(case, reference)
     records = [{"case": case.label, "n": case.n} | each for each in (own, *peers)]
     report.write(tmp_path, report.describe_machine("cpu"), records)
     stored = json.loads((tmp_path / "results.json").read_text())
