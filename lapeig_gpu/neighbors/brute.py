@@ -5,11 +5,12 @@ from functools import cached_property
 
 from ..backends import csr
 from ..backends.records import Array, Csr
-from .dense import DenseBounds
+from .dense import DenseBounds, nearest_of_all
 from .filtered import FilterSearch
 from .rechecking import Candidates
 from .rule import RadiusRule
 
+_MEASURED_BYTES = 24_576  # of points, up to which measuring all of them beats listing the near ones
 _UNBOXED_POINTS = 2048  # up to here, there are too few blocks for boxes to prune
 _MUTUAL_DIM = 16  # from here, half the products save more than sorting the mirrored edges costs
 
@@ -30,25 +31,24 @@ class BruteSearch(FilterSearch):
     def _dense(self) -> DenseBounds:
         return DenseBounds(self.backend, self.points)
 
-    @property
-    def _is_dense(self) -> bool:
-        """Whether given radii are searched in a whole matrix too."""
-        n = len(self.points)
-        return n <= self.backend.dense_points and (n <= _UNBOXED_POINTS or DenseBounds.is_kept(self.points))
-
     def can_cover(self, n_queries: int) -> bool:
+        """Where the whole matrix is the fastest search, for given radii too."""
         n, most = len(self.points), self.backend.dense_points
-        return self._is_dense or (n <= most and n * n_queries <= most * most)
+        return n <= most and (n <= _UNBOXED_POINTS or n * n_queries <= most * most)
 
     def cover(self, queries: Array, rule: RadiusRule, rows: Array | None = None) -> Csr:
         return csr.stack(
             self.backend, [batch.pairs for batch in self._dense.batches(queries, rule, rows=rows)]
         )
 
+    def nearest_outright(self, queries: Array, rank: int) -> Array | None:
+        is_cheap = len(self.points) <= self.backend.dense_points and self.points.nbytes <= _MEASURED_BYTES
+        return nearest_of_all(queries, self.points, rank) if is_cheap else None
+
     def _batches(
         self, queries: Array, radii: Array, point_radii: Array | None, mutual: bool = False
     ) -> Iterator[Candidates]:
-        if self._is_dense:
+        if self.can_cover(len(queries)):
             return self._dense.batches(queries, radii, point_radii)
         return super()._batches(queries, radii, point_radii, mutual)
 
@@ -59,7 +59,7 @@ class BruteSearch(FilterSearch):
 
     def within(self, queries: Array, radii: Array) -> Csr:
         backend, xp, (n, dim) = self.backend, self.backend.xp, queries.shape
-        if queries is not self.points or dim < _MUTUAL_DIM or n <= backend.filter_rows or self._is_dense:
+        if queries is not self.points or dim < _MUTUAL_DIM or n <= backend.filter_rows or self.can_cover(n):
             return super().within(queries, radii)
         # Each pair of batches is filtered once, and the earlier finds the later one's edges for it.
         entries, first = [], 0

@@ -32,7 +32,7 @@ def is_small(n: int, edges: float, dim: int = 1) -> bool:
 
 def build_index(backend: Backend, points: Array, method: str) -> Index:
     order = kd_order(backend, points, SEARCHES[method].leaf)
-    return Index(SEARCHES[method](backend, points[order]), order)
+    return Index(SEARCHES[method](backend, points.take(order, axis=0)), order)
 
 
 def choose_index(backend: Backend, points: Array, method: str, radius: float, has_floor: bool) -> Index:

@@ -22,7 +22,36 @@ from .rule import RadiusRule
 _UNDERFLOW = np.float32(1e-30)  # more than all that underflow can move a distance
 _CACHED_ENTRIES = 1 << 17  # bounds that stay in a core's cache
 _PRODUCT_ROWS = 256  # that a product of long rows needs to reach its speed
+_THREAD_TERMS = 1 << 22  # of products, that are worth handing to another thread
 _KEPT_SHARE = 4  # times the points' own entries, that the matrix among them may take for good
+
+
+def _least_positive(values: np.ndarray, rank: int) -> np.ndarray:
+    """Each row's `rank` least positive values, the greatest last, with infinity for any that it lacks.
+
+    `values` is overwritten.
+    """
+    # As unsigned integers, positive floats keep their order and negative ones come after them.
+    # One step down wraps zero round to the end too.
+    keys = values.view(f"u{values.itemsize}")
+    keys -= 1
+    keys.partition(rank - 1, axis=1)
+    least = (keys[:, :rank] + 1).view(values.dtype)
+    return np.where(least > 0, least, np.inf)
+
+
+def nearest_of_all(queries: np.ndarray, points: np.ndarray, rank: int) -> np.ndarray:
+    """[query][rank]: the least positive squared distances, in no order, from measuring every pair exactly."""
+    nearest, step = np.empty((len(queries), rank), points.dtype), max(1, _CACHED_ENTRIES // 2 // len(points))
+    axes, scratch = np.ascontiguousarray(points.T), np.empty((2, step, len(points)), points.dtype)
+    for first in range(0, len(queries), step):
+        own = queries[first : first + step]
+        distances, gaps = scratch[:, : len(own)]
+        np.square(np.subtract(own[:, :1], axes[0], out=gaps), out=distances)
+        for axis in range(1, len(axes)):
+            distances += np.square(np.subtract(own[:, axis, None], axes[axis], out=gaps), out=gaps)
+        nearest[first : first + step] = _least_positive(distances, rank)
+    return nearest
 
 
 class DenseBounds:
@@ -46,13 +75,14 @@ class DenseBounds:
         rows[:, -2], rows[:, -1] = np.einsum("ij,ij->i", offsets, offsets), 1
         return rows
 
-    def _lower_bounds(self, queries: np.ndarray, first_point: int = 0) -> tuple[np.ndarray, np.ndarray]:
-        """[query][point], and the queries' squared norms."""
+    def _lower_bounds(self, queries: np.ndarray, out: np.ndarray) -> np.ndarray:
+        """To the last points, as many as out[query][point] takes. Returns the queries' squared norms."""
         rows = self._centered(queries)
         norms = rows[:, -2].copy()
         rows[:, :-2] *= -2
         rows[:, -2], rows[:, -1] = 1, norms * (1 - self._error) - _UNDERFLOW
-        return rows @ self._columns[first_point:].T, norms
+        np.matmul(rows, self._columns[-out.shape[1] :].T, out=out)
+        return norms
 
     @cached_property
     def _among_points(self) -> np.ndarray:
@@ -63,8 +93,8 @@ class DenseBounds:
         def fill(start: int, stop: int) -> None:
             for first in range(start * _PRODUCT_ROWS, stop * _PRODUCT_ROWS, _PRODUCT_ROWS):
                 rows = slice(first, first + _PRODUCT_ROWS)
-                bounds = self._lower_bounds(self._points[rows], first)[0]
-                matrix[rows, first:], matrix[first:, rows] = bounds, bounds.T
+                self._lower_bounds(self._points[rows], matrix[rows, first:])
+                matrix[rows.stop :, rows] = matrix[rows, rows.stop :].T
 
         run_in_parallel(fill, blocks_of(n, _PRODUCT_ROWS))
         return matrix
@@ -73,15 +103,10 @@ class DenseBounds:
         """No less than the rule's radii."""
 
         def ranked(rank: int) -> np.ndarray:
-            # A point whose lower bound is not positive may be at distance zero, and so has no rank.
-            # As unsigned integers, positive floats keep their order and negative ones come after them.
-            # One step down takes zero there too.
             if rank > lower.shape[1]:
                 return np.full(len(lower), np.inf, np.float32)
-            keys = lower.view(np.uint32) - np.uint32(1)
-            keys.partition(rank - 1, axis=1)
-            bound = (keys[:, rank - 1] + np.uint32(1)).view(np.float32)
-            bound[~(bound > 0)] = np.inf
+            # A point whose lower bound is not positive may be at distance zero, and so has no rank.
+            bound = _least_positive(lower.copy(), rank)[:, -1]
             # No point within that bound has a squared norm past either of these.
             other_norms = np.minimum(self._norms.max(), 3 * (norms + bound) if self._error < 0.05 else np.inf)
             return bound + 2 * (self._error * (norms + other_norms) + _UNDERFLOW)
@@ -122,10 +147,12 @@ class DenseBounds:
 
         @np.errstate(over="ignore")
         def scan(start: int, stop: int) -> None:
+            scratch = np.empty((min(step, len(queries)), n), np.float32)
             for first in range(start * step, stop * step, step):
                 part = slice(first, first + step)
                 if kept is None or rows is None:
-                    lower, norms = self._lower_bounds(queries[part])
+                    lower = scratch[: len(queries) - first]
+                    norms = self._lower_bounds(queries[part], lower)
                 else:
                     lower, norms = kept[rows[part]], self._norms[rows[part]]
                 if isinstance(radii, RadiusRule):
@@ -135,7 +162,7 @@ class DenseBounds:
                     hits |= lower <= point_radii.astype(np.float32)
                 found[first // step] = np.flatnonzero(hits) + first * n
 
-        run_in_parallel(scan, len(found), grain=max(1, 16 * _CACHED_ENTRIES // (step * n * dim)))
+        run_in_parallel(scan, len(found), grain=max(1, _THREAD_TERMS // (step * n * dim)))
         places, row_starts = np.concatenate(found), np.arange(len(queries) + 1) * n
         indptr = np.searchsorted(places, row_starts)
         columns = (places - np.repeat(row_starts[:-1], np.diff(indptr))).astype(np.int32)

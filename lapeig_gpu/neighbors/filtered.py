@@ -65,7 +65,8 @@ class FilterSearch(Search):
     def joined(self, queries: Array, radii: Array, point_radii: Array, found: Csr | None = None) -> Csr:
         backend, xp = self.backend, self.backend.xp
         found = self.within(queries, radii) if found is None else found
-        if backend.summarize(point_radii).greatest <= backend.summarize(radii).least:
+        own = backend.summarize(radii)
+        if (own if point_radii is radii else backend.summarize(point_radii)).greatest <= own.least:
             return found
         # What remains are the pairs that only the point's radius reaches, which it finds as a query.
         if queries is self.points:

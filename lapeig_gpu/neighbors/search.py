@@ -77,6 +77,10 @@ class Search(ABC):
         """
         raise NotImplementedError
 
+    def nearest_outright(self, queries: Array, rank: int) -> Array | None:
+        """[query][rank]: the least positive distances in no order, where those come faster than lists."""
+        return None
+
     def link(self, queries: Array, radii: Array, point_radii: Array, found: Csr | None = None) -> Links:
         """The same pairs as `joined`, in whichever form is fastest."""
         return CsrLinks(self.backend, self.joined(queries, radii, point_radii, found), radii, point_radii)

@@ -78,12 +78,14 @@ def bounded_neighbours(search: Search, queries: Array, rule: RadiusRule) -> tupl
 def nearest_squared_distances(search: Search, rows: Array, rank: int) -> Array:
     """[row][rank]: from some of the search's own points to their nearest, in ascending order."""
     backend, queries = search.backend, search.points[rows]
-    nearest, first = backend.xp.empty((len(rows), rank), queries.dtype), 0
-    for lists in _batches(search, queries, _in_range(RadiusRule(0, rank), queries), rows):
-        pairs = lists.found.pairs if lists.retried is None else lists.edges(backend)
-        batch = nearest[first : first + pairs.n_rows]
-        backend.launch("nearest_distances", pairs.n_rows, pairs, lists.found.radii, rank, batch)
-        first += pairs.n_rows
+    nearest = search.nearest_outright(queries, rank)
+    if nearest is None:
+        nearest, first = backend.xp.empty((len(rows), rank), queries.dtype), 0
+        for lists in _batches(search, queries, _in_range(RadiusRule(0, rank), queries), rows):
+            pairs = lists.found.pairs if lists.retried is None else lists.edges(backend)
+            batch = nearest[first : first + pairs.n_rows]
+            backend.launch("nearest_distances", pairs.n_rows, pairs, lists.found.radii, rank, batch)
+            first += pairs.n_rows
     nearest.sort(axis=1)
     return nearest
 

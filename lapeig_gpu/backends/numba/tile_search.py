@@ -4,7 +4,19 @@ from numpy import ndarray
 
 from ..records import TABLE, Csr, TilePairs, Tiles, Weighting
 from .compiler import inline, kernel
-from .lanes import bits_at_most, count_bits, load, lowest_bit, on_stack, store
+from .lanes import (
+    bits_at_most,
+    count_bits,
+    element,
+    like,
+    load,
+    lowest_bit,
+    maximum,
+    minimum,
+    on_stack,
+    put,
+    store,
+)
 from .tile_edges import ROW, measure_mask, measure_row, tile_size, valid_bits, weigh_row
 
 
@@ -26,6 +38,18 @@ def _boxes_joined(rows: Tiles, tile: int, columns: Tiles, node: int) -> bool:
         span = max(ahead, columns.highs[node, axis] - rows.lows[tile, axis])
         farthest += span * span
     return farthest <= max(rows.least_radii[tile, 0], columns.least_radii[node, 0])
+
+
+@inline
+def _rows_near_box(rows: Tiles, tile: int, columns: Tiles, column_tile: int) -> int:
+    """A bit for each row that the column tile's box comes within a radius of. The others have no edge."""
+    nearest = like(0, rows.lows, ROW)
+    for axis in range(rows.dim):
+        own, other = load(rows.coordinates, 32 * (tile * rows.dim + axis), ROW), column_tile * rows.dim + axis
+        gap = own - minimum(maximum(own, element(columns.lows, other)), element(columns.highs, other))
+        nearest += gap * gap
+    radii = maximum(load(rows.radii, 32 * tile, ROW), element(columns.greatest_radii, column_tile))
+    return bits_at_most(nearest, radii) & valid_bits(rows, tile)
 
 
 @kernel(grain=128)
@@ -67,27 +91,42 @@ def mask_tiles(
     pairs: TilePairs,
     counts: ndarray,
 ) -> None:
-    weights = on_stack(weighting.table, 32)
+    weights, masks, totals = on_stack(weighting.table, 32), on_stack(pairs.masks, 32), on_stack(counts, 32)
     for tile in range(start, stop):
-        kept, size = pairs.cut_start[tile], tile_size(rows, tile)
-        for i in range(size):
-            counts[32 * tile + i] = 32 * (pairs.full_start[tile + 1] - pairs.full_start[tile])
+        kept = pairs.cut_start[tile]
+        for i in range(32):
+            totals[i] = 32 * (pairs.full_start[tile + 1] - pairs.full_start[tile])
         for pair in range(pairs.cut_start[tile], pairs.cut_start[tile + 1]):
             column_tile, seen = pairs.cut[pair], 0
-            for i in range(size):
+            for i in range(32):
+                masks[i] = 0
+            near_rows = _rows_near_box(rows, tile, columns, column_tile)
+            while near_rows:
+                i = lowest_bit(near_rows)
+                near_rows &= near_rows - 1
                 mask = measure_mask(rows, tile, i, columns, column_tile)
-                if weighting.kind == TABLE and mask:
-                    distances, radii = measure_row(rows, tile, i, columns, column_tile)
-                    weigh_row(weighting, distances, radii, weights)
-                    mask &= ~bits_at_most(load(weights, 0, ROW), 0)
-                if kept < pairs.stored:
-                    pairs.masks[32 * kept + i] = mask
-                counts[32 * tile + i] += count_bits(mask)
+                put(masks, i, mask)
                 seen |= mask
-            if seen:
-                pairs.cut[kept] = column_tile
-                kept += 1
+            if seen and weighting.kind == TABLE:
+                seen = 0
+                for i in range(tile_size(rows, tile)):
+                    if masks[i]:
+                        distances, radii = measure_row(rows, tile, i, columns, column_tile)
+                        weigh_row(weighting, distances, radii, weights)
+                        masks[i] &= ~bits_at_most(load(weights, 0, ROW), 0)
+                        seen |= masks[i]
+            if not seen:
+                continue
+            for i in range(32):
+                totals[i] += count_bits(masks[i])
+            if kept < pairs.stored:
+                for i in range(32):
+                    put(pairs.masks, 32 * kept + i, masks[i])
+            pairs.cut[kept] = column_tile
+            kept += 1
         pairs.cut_stop[tile] = kept
+        for i in range(tile_size(rows, tile)):
+            counts[32 * tile + i] = totals[i]
 
 
 @kernel(grain=16)

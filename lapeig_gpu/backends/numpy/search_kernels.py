@@ -15,7 +15,9 @@ def _per_entry(indptr: ndarray, values: ndarray) -> ndarray:
 
 
 def _count_rows(indptr: ndarray, flags: ndarray) -> ndarray:
-    return np.diff(np.searchsorted(np.flatnonzero(flags), indptr))
+    counts, filled = np.zeros(len(indptr) - 1, np.int32), indptr[1:] > indptr[:-1]
+    counts[filled] = np.add.reduceat(flags, indptr[:-1][filled], dtype=np.int32)
+    return counts
 
 
 def row_dots(points: ndarray, others: ndarray, stride: int, dim: int, dots: ndarray) -> None:
@@ -105,17 +107,21 @@ def count_edges(
     candidates: Csr,
     counts: ndarray,
 ) -> None:
-    rows = _per_entry(candidates.indptr, np.arange(len(queries)))
-    step = max(512, _CHUNK // 4 // dim)
-    for first in range(0, len(rows), step):
-        chunk = slice(first, first + step)
-        squares = queries.take(rows[chunk], axis=0)
-        squares -= points.take(candidates.indices[chunk], axis=0)
-        squares *= squares
-        distances = candidates.data[chunk]
-        distances[:] = squares[:, 0]
-        for axis in range(1, dim):  # ndarray.sum adds in pairs, which rounds otherwise
-            distances += squares[:, axis]
+    # Terms are added axis by axis, since ndarray.sum adds in pairs, which rounds otherwise.
+    distances = candidates.data
+    distances[:] = 0
+    if dim <= _NARROW and len(points) <= len(distances):
+        columns = candidates.indices.astype(np.intp)
+        for own, others in zip(queries.T, np.ascontiguousarray(points.T), strict=True):
+            gaps = _per_entry(candidates.indptr, own) - others.take(columns)
+            distances += gaps * gaps
+    else:
+        rows, step = _per_entry(candidates.indptr, np.arange(len(queries))), max(512, _CHUNK // 4 // dim)
+        for chunk in (slice(first, first + step) for first in range(0, len(rows), step)):
+            gaps = queries.take(rows[chunk], axis=0) - points.take(candidates.indices[chunk], axis=0)
+            sums = distances[chunk]
+            for squares in np.square(gaps, out=gaps).T:
+                sums += squares
     counts[:] = _count_rows(candidates.indptr, _is_edge(candidates, radii, column_radii))
 
 
