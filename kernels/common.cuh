@@ -100,7 +100,10 @@ INLINE double quick_exp(double x) { return exp(x); }
 template <typename T, typename Length>
 INLINE T edge_weight(const Weighting& weighting, Length distance, Length radius) {
   if (weighting.kind == INDICATOR) return 1;
-  if (weighting.kind == GAUSSIAN) return quick_exp(-quick_ratio((T)distance, (T)radius));
+  if (weighting.kind == GAUSSIAN) {
+    bool would_underflow = sizeof(Length) > sizeof(T) && radius < 1e-30;
+    return quick_exp(would_underflow ? -(T)(distance / radius) : -quick_ratio((T)distance, (T)radius));
+  }
   double t = sqrt((double)distance / radius), support = weighting.table[weighting.steps + 2];
   if (t > support) return 0;
   double position = t / support * weighting.steps;

@@ -55,7 +55,8 @@ KERNEL(32) nearest_distances(i64 count, Csr edges, const Value* radii, i64 rank,
     Value distance = first + lane_index() < stop ? edges.data[first + lane_index()] : 0;
     bool is_nearer = distance > 0 && distance < radii[row];
     u32 nearer = __ballot_sync(ALL_LANES, is_nearer);
-    if (is_nearer) nearest[row * rank + filled + lanes_before(nearer)] = distance;
+    i64 at = filled + lanes_before(nearer);
+    if (is_nearer && at < rank) nearest[row * rank + at] = distance;  // `least_radius` may hold more
     filled += __popc(nearer);
   }
   for (i64 at = filled + lane_index(); at < rank; at += 32) nearest[row * rank + at] = radii[row];

@@ -1,5 +1,7 @@
 """Every search gives the oracle's graph, edge for edge."""
 
+import threading
+
 import numpy as np
 import pytest
 
@@ -8,15 +10,36 @@ from lapeig_gpu.backends import csr, select_backend
 from lapeig_gpu.backends.cuda.backend import CudaBackend
 from lapeig_gpu.backends.numpy.backend import NumpyBackend
 from lapeig_gpu.graph.weight_function import WeightFunction
-from lapeig_gpu.neighbors.choosing import build_index
+from lapeig_gpu.neighbors.choosing import build_index, choose_index
 from lapeig_gpu.neighbors.duplicates import find_locations
+from lapeig_gpu.neighbors.kd_order import kd_order
 from lapeig_gpu.neighbors.tiles import TileSearch, pair_tiles
-from lapeig_gpu.radius.local import RadiusRule, local_radii
+from lapeig_gpu.progress import Reporter
+from lapeig_gpu.radius.automatic import NeighborDistances
+from lapeig_gpu.radius.local import RadiusRule, bounded_neighbours, local_radii, nearest_squared_distances
 
 from . import clouds, oracle
+from .emulation import traffic
+from .emulation.arrays import COMPILED, TRAFFIC
 
 pytestmark = pytest.mark.filterwarnings("ignore::lapeig_gpu.DisconnectedGraphWarning")
 SEARCHES = ["tiles", "brute", "faiss"]
+every_path = pytest.mark.parametrize(
+    ("search", "size_class"),
+    [("tiles", "few"), ("tiles", "many"), ("brute", "few"), ("brute", "many"), ("faiss", "many")],
+    indirect=["size_class"],
+)
+
+
+@pytest.fixture(params=["few", "many"])
+def size_class(request, monkeypatch):
+    """Small inputs take the paths for few queries and few points, unless this closes those."""
+    if request.param == "many":
+        monkeypatch.setattr("lapeig_gpu.neighbors.tiles._SCATTERED", 1 << 40)
+        for kind in (NumpyBackend, CudaBackend):
+            monkeypatch.setattr(kind, "few_queries", 0)
+            monkeypatch.setattr(kind, "unfiltered_terms", 0)
+            monkeypatch.setattr(kind, "dense_points", 0)
 
 
 @pytest.fixture
@@ -32,23 +55,26 @@ def index_of(backend, points, search):
     return search, points[backend.to_host(order)]
 
 
+def assert_edges(backend, edges, distances, joined):
+    np.testing.assert_array_equal(np.diff(backend.to_host(edges.indptr)), joined.sum(axis=1))
+    np.testing.assert_array_equal(backend.to_host(edges.indices), joined.nonzero()[1])
+    np.testing.assert_array_equal(backend.to_host(edges.data), distances[joined])
+
+
 def assert_finds(search, ordered, queries, radii):
     backend = search.backend
     on_device = backend.xp.asarray(queries), backend.xp.asarray(radii)
-    indptr, indices, distances = map(backend.to_host, search.within(*on_device)[:3])
-    expected = oracle.squared_distances(queries, ordered)
+    edges, expected = search.within(*on_device), oracle.squared_distances(queries, ordered)
     joined = expected <= radii[:, None]
-    np.testing.assert_array_equal(np.diff(indptr), joined.sum(axis=1))
-    np.testing.assert_array_equal(indices, joined.nonzero()[1])
-    np.testing.assert_array_equal(distances, expected[joined])
+    assert_edges(backend, edges, expected, joined)
     np.testing.assert_array_equal(backend.to_host(search.counts(*on_device)), joined.sum(axis=1))
-    return indptr
+    return backend.to_host(edges.indptr)
 
 
-@pytest.mark.parametrize("search", SEARCHES)
+@every_path
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("dim", [3, 50, 768])
-def test_shifted_data_with_ties_and_duplicates(backend, search, dtype, dim):
+def test_shifted_data_with_ties_and_duplicates(backend, size_class, search, dtype, dim):
     points = (np.random.default_rng(dim).standard_normal((210, dim)) + 1000).astype(dtype)
     points[:20] = points[20:40]
     search, ordered = index_of(backend, points, search)
@@ -57,8 +83,8 @@ def test_shifted_data_with_ties_and_duplicates(backend, search, dtype, dim):
     assert_finds(search, ordered, ordered, radii)
 
 
-@pytest.mark.parametrize("search", SEARCHES)
-def test_rows_of_more_than_2048_neighbours(backend, search):
+@every_path
+def test_rows_of_more_than_2048_neighbours(backend, size_class, search):
     search, ordered = index_of(backend, clouds.lattice(18, 17, 16).astype(np.float32), search)
     queries = ordered[::140]
     lengths = np.diff(
@@ -67,8 +93,8 @@ def test_rows_of_more_than_2048_neighbours(backend, search):
     assert lengths.max() > 3000 and lengths.min() == 1
 
 
-@pytest.mark.parametrize("search", SEARCHES)
-def test_far_clusters_with_tiny_radii(backend, search):
+@every_path
+def test_far_clusters_with_tiny_radii(backend, size_class, search):
     """The rough distances are useless here, and the exact ones decide."""
     points = clouds.blobs([150] * 3, dim=5, spread=1e-5)[0]
     points[0] = 1e9
@@ -77,7 +103,7 @@ def test_far_clusters_with_tiny_radii(backend, search):
 
 
 @pytest.mark.parametrize("search", ["brute", "faiss"])
-def test_batches_split_when_their_candidates_overflow(backend, search, monkeypatch):
+def test_batches_split_when_their_candidates_overflow(backend, size_class, search, monkeypatch):
     for kind in (NumpyBackend, CudaBackend):
         monkeypatch.setattr(kind, "batch_entries", 900)
         monkeypatch.setattr(kind, "filter_rows", 64)
@@ -93,6 +119,7 @@ def test_filtering_each_pair_once_finds_both_its_edges(backend, monkeypatch, bat
     for kind in (NumpyBackend, CudaBackend):
         monkeypatch.setattr(kind, "batch_entries", batch_entries)
         monkeypatch.setattr(kind, "filter_rows", 700)
+        monkeypatch.setattr(kind, "dense_points", 0)
     n = 2300 if batch_entries > 500 else 750
     points = clouds.cube(n, 16, dtype=np.float32) * np.float32([200] + [1] * 15)
     search, ordered = index_of(backend, points, "brute")
@@ -137,7 +164,7 @@ def test_boxes_are_tight(backend):
     np.testing.assert_array_equal(backend.to_host(pairs.cut_stop - pairs.cut_start[:-1]), kept.sum(axis=1))
 
 
-def test_all_three_levels_of_the_box_tree(device):
+def test_all_three_levels_of_the_box_tree(device, size_class):
     n, backend = 1_100_000, select_backend(device).with_tiles()
     points = np.arange(n, dtype=np.float32)[:, None]
     search = TileSearch(backend, backend.xp.asarray(points))
@@ -154,12 +181,12 @@ def test_the_order_makes_compact_tiles(backend, dim):
     assert sides.prod(axis=1).sum() < volume and sides.max(axis=1).mean() < 1.5 * (volume / 256) ** (1 / dim)
 
 
-@pytest.mark.parametrize("search", SEARCHES)
+@every_path
 @pytest.mark.parametrize(
     "rule", [(0, 1, 0), (0, 7, 0), (0.02, 5, 9), (0.3, 0, 6), (0.05, 90, 0), (0.1, 4, 4)]
 )
 @pytest.mark.parametrize("cloud", ["uneven", "lattice"])
-def test_local_radii(backend, search, rule, cloud):
+def test_local_radii(backend, size_class, search, rule, cloud):
     points = clouds.cube(1100, 2) ** 3 if cloud == "uneven" else clouds.lattice(33, 32) / 32
     search, ordered = index_of(backend, points.astype(np.float32), search)
     radius, floor, ceiling = rule
@@ -177,12 +204,18 @@ def test_local_radii(backend, search, rule, cloud):
 
 
 @pytest.mark.parametrize("search", ["tiles", "brute"])
-def test_a_bound_that_falls_short_is_raised(backend, search, monkeypatch):
+@pytest.mark.parametrize("size_class", ["many"], indirect=True)
+def test_a_bound_that_falls_short_is_raised(backend, size_class, search, monkeypatch):
     honest = RadiusRule.thinned
     monkeypatch.setattr(RadiusRule, "thinned", lambda rule, margin: honest(rule, margin / 4))
     search, ordered = index_of(backend, clouds.cube(700, 2), search)
     radii, _ = local_radii(search, search.points, RadiusRule(0, 20))
     np.testing.assert_array_equal(backend.to_host(radii), oracle.squared_radii(ordered, ordered, 0, 20))
+    distances = oracle.squared_distances(ordered, ordered)
+    edges = bounded_neighbours(search, search.points, RadiusRule(0, 20))[1]
+    assert_edges(backend, edges, distances, distances <= backend.to_host(radii)[:, None])
+    nearest = nearest_squared_distances(search, backend.xp.arange(700), 20)
+    np.testing.assert_array_equal(backend.to_host(nearest), np.sort(distances, axis=1)[:, 1:21])
 
 
 @pytest.mark.parametrize("dim", [2, 12])
@@ -195,7 +228,7 @@ def test_locations_are_told_apart_below_the_rounding_of_their_keys(backend, dim)
     np.testing.assert_array_equal(points[rows][of_row], points)
 
 
-@pytest.mark.parametrize("n", [100, 300, 9000])
+@pytest.mark.parametrize("n", [100, 300, 4100, 9000])
 def test_the_order_sorts_a_line_with_ties(backend, n):
     points = np.random.default_rng(0).integers(-n // 8, n // 8, (n, 1)).astype(np.float32)
     _, ordered = index_of(backend, points, "tiles")
@@ -215,3 +248,138 @@ def test_cosine_is_euclidean_on_unit_rows(device):
     lengths = np.random.default_rng(1).lognormal(0, 30, (300, 1))
     result = laplacian_eigenmaps(points * lengths, 3, radius=0.6, metric="cosine", device=device)
     oracle.assert_matches(result, oracle.affinity(points, 0.6))
+
+
+@pytest.mark.parametrize("dim", [1, 3, 37])
+@pytest.mark.parametrize("values", [2, 1000])
+def test_locations_and_their_multiplicities(backend, dim, values):
+    rng = np.random.default_rng(0)
+    points = rng.standard_normal((values, dim)).astype(np.float32)[rng.integers(values, size=1501)]
+    rows, of_row, multiplicities = map(backend.to_host, find_locations(backend, backend.to_device(points)))
+    assert rows.dtype == of_row.dtype == multiplicities.dtype == np.int32
+    assert len(rows) == len(np.unique(points, axis=0))
+    np.testing.assert_array_equal(points[rows][of_row], points)
+    np.testing.assert_array_equal(multiplicities, np.bincount(of_row))
+    distinct = find_locations(backend, backend.to_device(points[rows][::-1]))
+    assert distinct.of_row is None and distinct.multiplicities is None
+    np.testing.assert_array_equal(backend.to_host(distinct.rows), np.arange(len(rows))[::-1])
+
+
+def test_the_order_splits_the_widest_of_many_axes(backend):
+    points = clouds.cube(4200, 70, dtype=np.float32)
+    points[:, 45] *= 1e5
+    along = index_of(backend, points, "tiles")[1][:4096, 45].reshape(-1, 32)
+    assert (along.max(axis=1)[:-1] <= along.min(axis=1)[1:]).all()
+
+
+def test_the_order_ignores_the_thread_count(monkeypatch):
+    backend, points, orders = NumpyBackend().with_tiles(), clouds.lattice(40, 30, 20), []
+    for threads in (1, 3):
+        monkeypatch.setattr("lapeig_gpu.backends.workers.thread_count", lambda threads=threads: threads)
+        with backend.activate():
+            orders.append(kd_order(backend, points))
+    np.testing.assert_array_equal(*orders)
+
+
+@pytest.mark.parametrize("search", ["tiles", "brute"])
+@pytest.mark.parametrize("shape", [(600, 2), (1300, 9), (300, 90)])
+def test_the_statistics_of_neighbour_distances(backend, size_class, search, shape):
+    search, ordered = index_of(backend, clouds.cube(*shape, dtype=np.float32), search)
+    statistics = NeighborDistances(search, backend.xp.arange(len(ordered), dtype=np.int32), seed=3)
+    picks = np.random.default_rng(3).choice(len(ordered), min(len(ordered), 1000), replace=False)
+    distances = np.sqrt(np.sort(oracle.squared_distances(ordered[picks], ordered))[:, 1:], dtype=float)
+    slope = np.polyfit(np.log(np.arange(5, 41)), np.log(distances[:, 4:40]).mean(axis=0), 1)[0]
+    assert statistics.dimension(5, 40) == pytest.approx(1 / slope, rel=1e-9)
+    assert statistics.median_distance(17) == np.median(distances[:, 16])
+
+
+@pytest.mark.parametrize("search", ["tiles", "brute"])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_covering_lists_are_short(backend, search, dtype):
+    """Longer ones would only cost time. The last query is far from all the points."""
+    search, ordered = index_of(backend, clouds.cube(3000, 3, dtype=dtype) ** 2, search)
+    queries = backend.to_device(np.vstack([ordered[::60], np.full((1, 3), 9, dtype)]))
+    if search.name == "brute" and not backend.dense_points:
+        pytest.skip("a card lists every pair of so few points")
+    for rule in (RadiusRule(1e-30, 40), RadiusRule(1000.0, 5, 40)):
+        lengths = np.diff(backend.to_host(search.cover(queries, rule).indptr))
+        assert lengths.min() >= 40 and lengths.max() <= 80
+
+
+@every_path
+def test_new_points_meet_a_prepared_search(backend, size_class, search):
+    plain, ordered = index_of(backend, clouds.cube(2500, 3, dtype=np.float32) * np.float32([9, 1, 1]), search)
+    point_radii = np.where(np.arange(2500) % 700, 0.01, 30).astype(np.float32)
+    on_device = backend.to_device(point_radii)
+    search = type(plain)(plain.backend, plain.points, on_device)
+    for queries in (ordered[:70] + np.float32(0.01), ordered[-3:] + np.float32(100)):
+        radii, distances = np.full(len(queries), 0.04, np.float32), oracle.squared_distances(queries, ordered)
+        for given, own in ((on_device, point_radii), (on_device / 4, point_radii / 4)):
+            edges = search.joined(backend.to_device(queries), backend.to_device(radii), given)
+            assert_edges(backend, edges, distances, distances <= np.maximum(radii[:, None], own))
+
+
+@pytest.mark.parametrize("search", ["tiles", "brute"])
+@pytest.mark.parametrize(("dtype", "width"), [(np.float32, 1e-30), (np.float32, 1e-19), (np.float64, 1e-155)])
+def test_radii_never_underflow(backend, size_class, search, dtype, width):
+    points = (clouds.cube(500, 2) * np.repeat([1, width], [300, 200])[:, None]).astype(dtype)
+    search, _ = index_of(backend, points, search)
+    for rule in (RadiusRule(0.09, 3, 20), RadiusRule(0, 5), RadiusRule(1e-320), RadiusRule(1e-320, 2, 9)):
+        radii = backend.to_host(local_radii(search, search.points, rule)[0])
+        assert radii.min() >= np.finfo(dtype).smallest_normal and radii.max() < 1
+
+
+@pytest.mark.parametrize("search", ["tiles", "brute"])
+@pytest.mark.parametrize(("dtype", "width"), [(np.float32, 1e-21), (np.float64, 1e-30)])
+def test_a_tiny_cluster_gets_finite_weights(device, search, dtype, width):
+    points = ((2 * clouds.cube(1000, 2) - 1) * np.repeat([1, width], [700, 300])[:, None]).astype(dtype)
+    options = {"kernel": "gaussian", "radius": 0.3, "max_neighbors": 60, "search": search, "device": device}
+    result = laplacian_eigenmaps(points, **options)
+    assert np.isfinite(result.embedding).all() and np.isfinite(result.degrees).all()
+
+
+def test_a_prefix_of_the_masks_is_stored(backend):
+    search, _ = index_of(backend, clouds.cube(1000, 2), "tiles")
+    backend, weighting = search.backend, WeightFunction.of("indicator").on(search.backend)
+    tiles = search.row_tiles(search.points, backend.xp.full(1000, 0.05))
+    whole, counts = pair_tiles(backend, tiles, tiles, weighting, True, mask_bytes=1 << 30)
+    part, same_counts = pair_tiles(backend, tiles, tiles, weighting, True, mask_bytes=128 * 100 + 5)
+    assert (whole.stored, part.stored, len(part.masks)) == (len(whole.cut), 100, 3200)
+    np.testing.assert_array_equal(backend.to_host(counts), backend.to_host(same_counts))
+    starts, stops = backend.to_host(part.cut_start), backend.to_host(part.cut_stop)
+    used = [pair for start, stop in zip(starts, stops, strict=False) for pair in range(start, min(stop, 100))]
+    masks = (backend.to_host(pairs.masks).reshape(-1, 32)[used] for pairs in (whole, part))
+    np.testing.assert_array_equal(*masks)
+
+
+def test_a_shared_search_reports_to_its_own_caller(monkeypatch):
+    monkeypatch.setattr(NumpyBackend, "dense_points", 0)
+    search, _ = index_of(NumpyBackend(), clouds.cube(3000, 2), "brute")
+    radii, heard = np.full(3000, 1e-4), []
+    with Reporter(heard.append).stage("graph"):
+        other = threading.Thread(target=search.counts, args=(search.points, radii))
+        other.start()
+        other.join()
+        assert len(heard) == 1
+        search.counts(search.points, radii)
+    assert 0 < heard[1].done < 1
+
+
+@pytest.mark.parametrize(("dim", "most_calls"), [(2, 85), (50, 200)])
+def test_radii_take_few_calls_and_no_reductions(emulation, dim, most_calls):
+    backend = select_backend("cuda")
+    points = backend.to_device(clouds.cube(2100, dim, dtype=np.float32))
+    locations = find_locations(backend, points)
+    search, _ = choose_index(backend, points, "auto", 0.0, True)
+    radius = NeighborDistances(search, locations.rows, 0).median_distance(10)
+    rule = RadiusRule(radius**2, 10, 40)
+    radii, _ = local_radii(search, search.points, rule)
+    assert traffic.device_operations(TRAFFIC) <= most_calls
+    assert not [each for each in COMPILED if each[0] == "reduction"]
+
+    # New points then cost the same few calls each time, and none that packs the points again.
+    search, queries = type(search)(backend, search.points, radii), points[:100] + 0.001
+    for _ in range(2):
+        TRAFFIC.clear()
+        search.joined(queries, local_radii(search, queries, rule)[0], radii)
+    assert traffic.device_operations(TRAFFIC) <= 40 and not TRAFFIC["pack_tiles"]

@@ -3,14 +3,18 @@
 from collections.abc import Iterator
 from functools import cached_property
 
+import numpy as np
+
 from ..backends import csr
 from ..backends.records import Array, Csr
 from .dense import DenseBounds, nearest_of_all
 from .filtered import FilterSearch
-from .rechecking import Candidates
+from .rechecking import Candidates, recheck
 from .rule import RadiusRule
 
 _MEASURED_BYTES = 24_576  # of points, up to which measuring all of them beats listing the near ones
+_UNFILTERED_POINTS = 4096  # in a list of every pair, which one warp must rank
+_PAIR_TERMS = 16  # what listing and ranking a pair costs, in terms of a distance
 _UNBOXED_POINTS = 2048  # up to here, there are too few blocks for boxes to prune
 _MUTUAL_DIM = 16  # from here, half the products save more than sorting the mirrored edges costs
 
@@ -31,15 +35,30 @@ class BruteSearch(FilterSearch):
     def _dense(self) -> DenseBounds:
         return DenseBounds(self.backend, self.points)
 
-    def can_cover(self, n_queries: int) -> bool:
-        """Where the whole matrix is the fastest search, for given radii too."""
+    def _is_dense(self, n_queries: int) -> bool:
+        """Whether a whole matrix of bounds is the fastest search."""
         n, most = len(self.points), self.backend.dense_points
         return n <= most and (n <= _UNBOXED_POINTS or n * n_queries <= most * most)
 
-    def cover(self, queries: Array, rule: RadiusRule, rows: Array | None = None) -> Csr:
-        return csr.stack(
-            self.backend, [batch.pairs for batch in self._dense.batches(queries, rule, rows=rows)]
+    def can_cover(self, n_queries: int) -> bool:
+        n, dim = self.points.shape
+        terms = n_queries * n * (dim + _PAIR_TERMS)
+        return self._is_dense(n_queries) or (
+            n <= _UNFILTERED_POINTS and terms <= self.backend.unfiltered_terms
         )
+
+    def cover(self, queries: Array, rule: RadiusRule, rows: Array | None = None) -> Csr:
+        backend, xp, count, n = self.backend, self.backend.xp, len(queries), len(self.points)
+        if self._is_dense(count):
+            return csr.stack(
+                backend, [batch.pairs for batch in self._dense.batches(queries, rule, rows=rows)]
+            )
+        indptr, columns = (
+            xp.arange(0, count * n + 1, n, dtype=np.int64),
+            xp.arange(count * n, dtype=np.int32) % n,
+        )
+        every_pair = Csr(indptr, columns, xp.empty(count * n, queries.dtype), count, n)
+        return recheck(backend, queries, self.points, every_pair, xp.zeros(count, queries.dtype), None).pairs
 
     def nearest_outright(self, queries: Array, rank: int) -> Array | None:
         is_cheap = len(self.points) <= self.backend.dense_points and self.points.nbytes <= _MEASURED_BYTES
@@ -48,7 +67,7 @@ class BruteSearch(FilterSearch):
     def _batches(
         self, queries: Array, radii: Array, point_radii: Array | None, mutual: bool = False
     ) -> Iterator[Candidates]:
-        if self.can_cover(len(queries)):
+        if self._is_dense(len(queries)):
             return self._dense.batches(queries, radii, point_radii)
         return super()._batches(queries, radii, point_radii, mutual)
 
@@ -59,7 +78,7 @@ class BruteSearch(FilterSearch):
 
     def within(self, queries: Array, radii: Array) -> Csr:
         backend, xp, (n, dim) = self.backend, self.backend.xp, queries.shape
-        if queries is not self.points or dim < _MUTUAL_DIM or n <= backend.filter_rows or self.can_cover(n):
+        if queries is not self.points or dim < _MUTUAL_DIM or n <= backend.filter_rows or self._is_dense(n):
             return super().within(queries, radii)
         # Each pair of batches is filtered once, and the earlier finds the later one's edges for it.
         entries, first = [], 0

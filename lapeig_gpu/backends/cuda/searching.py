@@ -14,6 +14,7 @@ class CudaSearching(Backend):
     batch_entries = 1 << 26
     tile_cost = 30.0
     few_queries = 8192
+    unfiltered_terms = 1 << 26
     dense_points = 0
     filter_rows = 1 << 16
     filter_dtype = np.float16

@@ -81,6 +81,8 @@ def weigh_row(weighting: Weighting, distances: Any, radii: Any, weights: ndarray
     """Fills weights[32] for a kernel other than the indicator. The last tile's padding gets weights too."""
     if weighting.kind == GAUSSIAN:
         offsets = like(distances, weights, ROW) / radii - 0.5
+        if bits_at_most(radii, 1e-30):  # float64 radii that float32 weights cannot hold
+            offsets = like(distances / radii, weights, ROW) - 0.5
         series = like(0, weights, ROW)
         for term in range(8 if weights.itemsize == 4 else 0, 16):
             series = multiply_add(series, offsets, _EXP_SERIES[term])

@@ -14,6 +14,7 @@ class NumpySearching(Backend):
     batch_entries = 1 << 23
     tile_cost = 4.0
     few_queries = 1024
+    unfiltered_terms = 0
     dense_points = 6000
     filter_rows = 2048
     filter_dtype = np.float32
