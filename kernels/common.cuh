@@ -18,17 +18,18 @@
 #ifndef NUMBER
 #define NUMBER double
 #endif
-#ifndef PANEL
-#define PANEL 16
+#ifndef WIDTH
+#define WIDTH 16
 #endif
+static_assert(WIDTH == 16, "only the CPU's twins take narrower panels");
 
 typedef REAL Real;
 typedef VALUE Value;
-typedef NUMBER Number;
 typedef int Constant;
 typedef unsigned int u32;
 typedef long long i64;
 typedef unsigned long long u64;
+typedef NUMBER Number;
 
 #define WARPS_PER_BLOCK 4
 #define KERNEL(threads) extern "C" __global__ void __launch_bounds__(32 * WARPS_PER_BLOCK)
@@ -46,13 +47,16 @@ struct TilePairs {
   i64* cut_start; i64* cut_stop; int* cut; u32* masks; i64 stored; i64* full_start; int* full;
 };
 struct Weighting { i64 kind; const double* table; i64 steps; };
-struct Pieces { const i64* start; const int* tile; const u32* bits; const int* aggregate; };
+struct Pieces { i64* start; int* tile; u32* bits; int* aggregate; };
+struct Jacobi { const Value* diagonal; const Value* steps; };
 
 enum { INDICATOR, GAUSSIAN, TABLE };
 
 // N consecutive values that move in 16-byte loads where they fill one.
 template <typename T, int N>
 struct alignas(sizeof(T) * N < 16 ? sizeof(T) * N : 16) Packed { T at[N]; };
+
+typedef Packed<Value, 4> Four;
 
 template <int N, typename T>
 INLINE Packed<T, N> load(const T* from) { return *reinterpret_cast<const Packed<T, N>*>(from); }
@@ -88,8 +92,10 @@ template <typename T>
 INLINE T warp_max(T value) { return -warp_min(-value); }
 
 // One term of a squared distance. The product is rounded before the sum, as on every other device.
-INLINE float add_square(float sum, float gap) { return __fadd_rn(sum, __fmul_rn(gap, gap)); }
-INLINE double add_square(double sum, double gap) { return __dadd_rn(sum, __dmul_rn(gap, gap)); }
+INLINE float square(float gap) { return __fmul_rn(gap, gap); }
+INLINE double square(double gap) { return __dmul_rn(gap, gap); }
+INLINE float add_square(float sum, float gap) { return __fadd_rn(sum, square(gap)); }
+INLINE double add_square(double sum, double gap) { return __dadd_rn(sum, square(gap)); }
 
 INLINE float quick_ratio(float a, float b) { return __fdividef(a, b); }
 INLINE double quick_ratio(double a, double b) { return a / b; }

@@ -1,5 +1,6 @@
 // Connected components by union-find. A root is always linked under a smaller one, so each
 // component ends under its smallest node whatever order the threads run in.
+#define VALUE double
 #include "common.cuh"
 
 // Halves the path on the way. That may race, but only ever swaps one ancestor for another.
@@ -12,14 +13,15 @@ INLINE int find_root(volatile int* parents, int node) {
   return node;
 }
 
-// A thread owns a node and joins it to its neighbours. parents[i] starts as i.
-KERNEL(1) link_components(i64 count, const i64* indptr, const int* indices, int* parents) {
+// A thread owns a node and joins it to its neighbours, but not by a weight of 0. parents[i] starts as i.
+KERNEL(1) link_components(i64 count, Csr weights, int* parents) {
   i64 node = thread_index();
   if (node >= count) return;
-  for (i64 at = indptr[node]; at < indptr[node + 1]; ++at) {
+  for (i64 at = weights.indptr[node]; at < weights.indptr[node + 1]; ++at) {
+    if (weights.data[at] == 0) continue;
     int low, high;
     do {
-      int own = find_root(parents, node), other = find_root(parents, indices[at]);
+      int own = find_root(parents, node), other = find_root(parents, weights.indices[at]);
       low = lesser(own, other), high = greater(own, other);
     } while (low != high && atomicCAS(parents + high, high, low) != high);
   }

@@ -15,3 +15,17 @@ KERNEL(32) summarize(i64 count, const Number* values, i64 n, double* partial) {
   double* own = partial + 3 * warp_index();
   if (lane_index() == 0) own[0] = least, own[1] = greatest, own[2] = total;
 }
+
+// totals = the sum over the slabs of partial[slab][4 * count], in a fixed order. A warp owns four entries.
+KERNEL(32) sum_slabs(i64 count, const Number* partial, i64 slabs, double* totals) {
+  if (warp_index() >= count) return;
+  double sums[4] = {};
+#pragma unroll 8
+  for (i64 slab = lane_index(); slab < slabs; slab += 32) {
+    Packed<Number, 4> part = load<4>(partial + 4 * (slab * count + warp_index()));
+    for (int v = 0; v < 4; ++v) sums[v] += part.at[v];
+  }
+  for (int v = 0; v < 4; ++v) sums[v] = warp_sum(sums[v]);
+  if (lane_index() == 0)
+    for (int v = 0; v < 4; ++v) totals[4 * warp_index() + v] = sums[v];
+}

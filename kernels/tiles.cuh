@@ -2,6 +2,10 @@
 #pragma once
 #include "common.cuh"
 
+#ifndef STORED
+#define STORED 1  // whether every cut pair's mask is stored
+#endif
+
 // From the lane's row to eight consecutive columns: squared distances, squared radii, and bit j
 // set where column j is joined.
 struct Octet { Real distance[8], radius[8]; u32 joined; };
@@ -50,6 +54,17 @@ INLINE u32 pair_mask(const Tiles& rows, i64 row_tile, const Tiles& columns, cons
   return measure_mask(rows, row_tile, columns, pairs.cut[pair]);
 }
 
+// The masks of rows 4 g to 4 g + 3, where g = lane / 4.
+INLINE Packed<u32, 4> four_masks(const Tiles& tiles, i64 tile, const TilePairs& pairs, i64 pair) {
+  int first_row = lane_index() / 4 * 4;
+  if (STORED || pair < pairs.stored) return load<4>(pairs.masks + pair * 32 + first_row);
+  u32 mask = measure_mask(tiles, tile, tiles, pairs.cut[pair]);
+  Packed<u32, 4> masks;
+#pragma unroll
+  for (int r = 0; r < 4; ++r) masks.at[r] = __shfl_sync(ALL_LANES, mask, first_row + r);
+  return masks;
+}
+
 template <typename T>
 INLINE Packed<T, 8> weigh_octet(const Weighting& weighting, const Octet& octet) {
   Packed<T, 8> weights;
@@ -59,12 +74,32 @@ INLINE Packed<T, 8> weigh_octet(const Weighting& weighting, const Octet& octet) 
   return weights;
 }
 
-// Sums one column of sums[tile][stride] over the full tiles of `row_tile`. Lanes that are PANEL
+// The sum of K_ij scale_j from the lane's row to the columns `bits` of a tile, all of which are joined
+// to it. `scale` may be missing. Weights are found in precision T, and with `as_ones` count 1 if positive.
+template <typename T>
+INLINE double sum_weights(const Tiles& tiles, i64 tile, i64 column_tile, const Weighting& weighting,
+                          const double* scale, u32 bits, bool as_ones = false) {
+  if (weighting.kind == INDICATOR && !scale) return __popc(bits);
+  double total = 0;
+#pragma unroll 1
+  for (int first = 0; first < 32; first += 8) {
+    Octet octet = {};
+    if (weighting.kind != INDICATOR) octet = measure_octet(tiles, tile, tiles, column_tile, first);
+    octet.joined = bits >> first;
+    Packed<T, 8> weights = weigh_octet<T>(weighting, octet);
+#pragma unroll
+    for (int j = 0; j < 8; ++j)
+      if (weights.at[j] > 0) total += (as_ones ? 1 : weights.at[j]) * (scale ? scale[32 * column_tile + first + j] : 1);
+  }
+  return total;
+}
+
+// Sums one column of sums[tile][stride] over the full tiles of `row_tile`. Lanes that are WIDTH
 // apart must pass the same column.
 INLINE double sum_full_tiles(const TilePairs& pairs, i64 row_tile, const double* column, i64 stride) {
   double total = 0;
-  for (i64 at = pairs.full_start[row_tile] + lane_index() / PANEL; at < pairs.full_start[row_tile + 1];
-       at += 32 / PANEL)
+  for (i64 at = pairs.full_start[row_tile] + lane_index() / WIDTH; at < pairs.full_start[row_tile + 1];
+       at += 32 / WIDTH)
     total += column[pairs.full[at] * stride];
-  return warp_sum(total, PANEL);
+  return warp_sum(total, WIDTH);
 }

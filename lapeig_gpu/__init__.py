@@ -8,9 +8,10 @@ from .progress import Progress
 
 if TYPE_CHECKING:
     from .estimator import LaplacianEigenmaps
-    from .pipeline import laplacian_eigenmaps
-    from .result import Eigenmap
-    from .spectrum import Spectrum, laplace_beltrami
+    from .neighborhood import NeighborhoodGraph
+    from .pipeline import laplacian_eigenmaps, neighborhood_graph
+    from .result import Eigenmap, Spectrum
+    from .spectrum import laplace_beltrami
 
 __version__ = "0.2.0"
 
@@ -21,19 +22,23 @@ __all__ = [
     "Eigenmap",
     "GraphTooLargeError",
     "LaplacianEigenmaps",
+    "NeighborhoodGraph",
     "Progress",
     "Spectrum",
     "laplace_beltrami",
     "laplacian_eigenmaps",
+    "neighborhood_graph",
 ]
 
 # Imported on first use, so that the command starts without NumPy and runs without scikit-learn.
 _MODULES = {
     "Eigenmap": "result",
     "LaplacianEigenmaps": "estimator",
-    "Spectrum": "spectrum",
+    "NeighborhoodGraph": "neighborhood",
+    "Spectrum": "result",
     "laplace_beltrami": "spectrum",
     "laplacian_eigenmaps": "pipeline",
+    "neighborhood_graph": "pipeline",
 }
 
 

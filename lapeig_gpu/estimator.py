@@ -1,17 +1,20 @@
 """The scikit-learn estimator: a thin layer over `laplacian_eigenmaps`."""
 
 from collections.abc import Callable
-from dataclasses import fields
 from typing import Any, Self
 
+import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .inputs import check_shape, home_of, to_numeric
+from .backends.records import Array
+from .inputs import check_shape, copy_of, home_of, to_host, to_numeric
+from .options import RandomState
 from .pipeline import laplacian_eigenmaps
 from .progress import Listener
-from .result import Eigenmap, to_host
+from .result import Eigenmap
 
 
 class LaplacianEigenmaps(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -57,8 +60,16 @@ class LaplacianEigenmaps(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
     Attributes
     ----------
     result_ : Eigenmap
-        Each of its fields is an attribute too, with a trailing underscore: `embedding_`,
-        `eigenvalues_`, `manifold_eigenvalues_`, `radius_` and so on.
+        Each of its fields is an attribute too, with a trailing underscore.
+    embedding_ : array of shape (n, n_components)
+    eigenvalues_ : ndarray of shape (n_components,)
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).random((2000, 2)) * [3, 1]
+    >>> model = LaplacianEigenmaps(n_components=2).fit(X)
+    >>> model.embedding_.shape, model.transform([[1.5, 0.5]]).shape
+    ((2000, 2), (1, 2))
     """
 
     def __init__(
@@ -79,7 +90,7 @@ class LaplacianEigenmaps(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         device: str = "auto",
         tol: float = 1e-6,
         max_iter: int = 500,
-        random_state: Any = 0,
+        random_state: RandomState = 0,
         verbose: bool | Listener = False,
     ) -> None:
         self.n_components = n_components
@@ -103,23 +114,35 @@ class LaplacianEigenmaps(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
     def fit(self, X: Any, y: Any = None) -> Self:
         """Build the graph of the rows of X and find its lowest eigenpairs. `y` is ignored."""
         validate_data(self, X, skip_check_array=True)
-        self.result_: Eigenmap = laplacian_eigenmaps(X, **self.get_params(deep=False))
-        for each in fields(self.result_):
-            if not each.name.startswith("_"):
-                setattr(self, f"{each.name}_", getattr(self.result_, each.name))
+        result = laplacian_eigenmaps(X, **self.get_params(deep=False))
+        self.result_: Eigenmap = result
+        self.embedding_: Array = result.embedding
+        self.eigenvalues_: np.ndarray = result.eigenvalues
+        self.manifold_eigenvalues_: np.ndarray | None = result.manifold_eigenvalues
+        self.radius_: float | None = result.radius
+        self.intrinsic_dim_: int | None = result.intrinsic_dim
+        self.n_edges_: int = result.n_edges
+        self.degrees_: Array = result.degrees
+        self.n_widened_: int = result.n_widened
+        self.n_narrowed_: int = result.n_narrowed
+        self.n_connected_components_: int = result.n_connected_components
+        self.component_labels_: Array = result.component_labels
+        self.n_iter_: int = result.n_iter
+        self.residuals_: np.ndarray = result.residuals
+        self.search_: str = result.search
+        self.device_: str = result.device
+        self.seconds_: dict[str, float] = result.seconds
         return self
 
-    def fit_transform(self, X: Any, y: Any = None) -> Any:
+    def fit_transform(self, X: Any, y: Any = None) -> Array:
         """Fit, and return a copy of `embedding_`."""
-        embedding = self.fit(X).result_.embedding
-        with home_of(embedding).current():
-            return embedding.copy()
+        return copy_of(self.fit(X).result_.embedding)
 
-    def transform(self, X: Any) -> Any:
+    def transform(self, X: Any) -> Array:
         """Place new points by the Nyström extension. A fitted point gets its own coordinates."""
         return self._fitted_result(X).transform(X, self.device)
 
-    def interpolate(self, values: Any, X_new: Any) -> Any:
+    def interpolate(self, values: ArrayLike, X_new: Any) -> Array:
         """The paper's Λ_ε: a smooth weighted mean at new points of `values`, given at the fitted ones."""
         return self._fitted_result(X_new).interpolate(values, X_new, self.device)
 

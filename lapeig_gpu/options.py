@@ -11,7 +11,6 @@ import numpy as np
 from .backends import DEVICE_PATTERN
 from .errors import Message, Option
 from .graph.weight_function import KERNEL_NAMES
-from .progress import Listener
 
 RandomState = int | np.random.Generator | np.random.RandomState | None
 
@@ -145,47 +144,3 @@ def check_together(graph: GraphOptions, solver: SolverOptions) -> None:
     if graph.alpha and not solver.normalized:
         remedy = "Use ", Option("laplacian", "normalized"), " or ", Option("alpha", 0), "."
         raise ValueError(Message(Option("alpha"), " corrects the normalized problem only. ", *remedy))
-
-
-@dataclass(frozen=True)
-class Options:
-    """Every option of a fit in one record."""
-
-    n_components: int
-    radius: float | str
-    min_neighbors: int | str
-    max_neighbors: int | str | None
-    kernel: str | Callable[[Any], Any]
-    laplacian: str
-    alpha: float
-    intrinsic_dim: int | str
-    metric: str
-    affinity: str
-    drop_null_space: bool
-    search: str
-    device: str
-    tol: float
-    max_iter: int
-    random_state: Any
-    verbose: bool | Listener
-
-    def __post_init__(self) -> None:
-        check_together(self.graph, self.solver)
-        check_device(self.device)
-        check_random_state(self.random_state)
-        check_verbose(self.verbose)
-
-    @property
-    def graph(self) -> GraphOptions:
-        return GraphOptions(**{name: getattr(self, name) for name in GraphOptions.__dataclass_fields__})
-
-    @property
-    def solver(self) -> SolverOptions:
-        return SolverOptions(**{name: getattr(self, name) for name in SolverOptions.__dataclass_fields__})
-
-    @property
-    def normalized(self) -> bool:
-        return self.laplacian == "normalized"
-
-    def draw_seed(self) -> int:
-        return draw_seed(self.random_state)

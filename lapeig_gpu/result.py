@@ -1,30 +1,56 @@
-"""The result of a fit, and its extension to new points."""
+"""What the library returns."""
 
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from .backends import Backend, NumpyBackend, cuda_index_of, select_backend
+from . import storage
+from .backends import Backend, NumpyBackend, select_backend
 from .backends.records import Array
-from .fitted import Averages, FittedGraph, FittedPoints
-from .inputs import check_shape, home_of, move, to_numeric
+from .extension import Averages, Extension
+from .graph.definition import Definition
+from .inputs import Origin, check_shape, home_of, move, to_host, to_numeric
+from .inputs.values import read_values
 from .options import check_device
 
-STORED_FORMAT = 1
 _SMALL_DIVISOR = 0.1  # of the degree; dividing by less would magnify a new point's noise tenfold
-
-
-def to_host(value: Any) -> Any:
-    """Device arrays as NumPy arrays, and anything else as it is."""
-    return value if cuda_index_of(value) is None else move(value, home_of(value), NumpyBackend())
 
 
 @dataclass(frozen=True, eq=False)
 class Eigenmap:
-    """What `laplacian_eigenmaps` returns. docs/api.md describes each field.
+    """The lowest eigenpairs of a graph's Laplacian, and what it takes to place new points among them.
 
-    Arrays with a row for each point are where X was: NumPy for host input, CuPy for device input.
+    Arrays with a row for each point are in input order, of the kind that X was and on its device.
+
+    Attributes
+    ----------
+    embedding : array of shape (n, k)
+        Each column has mean square 1, weighted by degree in the normalized problem.
+    eigenvalues : ndarray of shape (k,)
+        Ascending, without the constant's zero.
+    manifold_eigenvalues : ndarray or None
+        The same in the manifold's units, where one radius describes the graph.
+    radius, intrinsic_dim : float, int or None
+        ε and the manifold's dimension, or None for a precomputed graph.
+    n_edges : int
+        The non-zeros of K, self-loops included.
+    degrees : array of shape (n,)
+        The row sums of K, after any `alpha`.
+    n_widened, n_narrowed : int
+        Points whose own radius is above or below ε.
+    n_connected_components : int
+    component_labels : array of shape (n,)
+        Label 0 is the largest component.
+    n_iter : int
+        The solver's iterations, or 1 for a direct solve.
+    residuals : ndarray of shape (k,)
+        ‖L u - λ B u‖ in the B⁻¹ norm over ‖u‖ in the B norm, with B = D or I.
+    search, device : str
+        What ran, and where.
+    seconds : dict
+        The host's time in each stage.
     """
 
     embedding: Array = field(repr=False)
@@ -43,88 +69,159 @@ class Eigenmap:
     search: str
     device: str
     seconds: dict[str, float] = field(repr=False)
-    _fitted: FittedGraph = field(repr=False)
+    _normalized: bool = field(repr=False)
+    _definition: Definition = field(repr=False)
+    # For each device that has placed new points: its search, and the embedding there.
+    _prepared: dict[str, tuple[Extension, Array]] = field(default_factory=dict, init=False, repr=False)
 
     def transform(self, X: Any, device: str | None = None) -> Array:
-        """Place new points by the Nyström extension. `device` defaults to the one that fitted."""
-        home, backend, data = self._open(X, device)
+        """Place new points by the Nyström extension. A fitted point gets its own coordinates.
+
+        Parameters
+        ----------
+        X : array of shape (m, d)
+            With a precomputed graph, the (m, n) affinities to the fitted points.
+        device : str, optional
+            By default the one that fitted. The first call prepares the search there, and keeps it.
+
+        Returns
+        -------
+        array of shape (m, k)
+            Of the kind that X is, on its device.
+        """
+        origin, backend, data = self._open(X, device)
         with backend.activate():
-            embedding = move(self.embedding, home_of(self.embedding), backend)
-            averages = self._fitted_on(backend).average(backend, move(data, home, backend), embedding)
-            return move(self._extend(backend, averages, embedding), backend, home)
+            extension, embedding = self._prepare(backend)
+            averages = extension.average(move(data, origin.backend, backend), embedding)
+            return origin.restore(self._extend(backend, averages, embedding), backend)
 
     def _extend(self, backend: Backend, averages: Averages, embedding: Array) -> Array:
-        xp = backend.xp
-        _check_neighbours(averages)
-        values = xp.asarray(self.eigenvalues)
-        divisors = 1 - (values if self._fitted.normalized else values / averages.degrees[:, None])
-        extended = (averages.means / xp.where(abs(divisors) < _SMALL_DIVISOR, 1, divisors)).astype(
-            embedding.dtype
-        )
-        rows = xp.flatnonzero(averages.coincident >= 0)
-        extended[rows] = embedding[averages.coincident[rows]]
-        return extended
+        _check_neighbours(backend, averages)
+        xp, values = backend.xp, backend.to_device(self.eigenvalues)
+        divisors = 1 - (values if self._normalized else values / averages.degrees[:, None])
+        extended = averages.means / xp.where(abs(divisors) < _SMALL_DIVISOR, 1, divisors)
+        if (rows := averages.coincident) is not None:
+            extended = xp.where(rows[:, None] >= 0, embedding[rows], extended)
+        return extended.astype(embedding.dtype, copy=False)
 
-    def interpolate(self, values: Any, X: Any, device: str | None = None) -> Array:
-        """The paper's Λ_ε: smooth means at the rows of X of `values`, given at the fitted points."""
-        home, backend, data = self._open(X, device)
-        values_home, n = home_of(values), len(self.embedding)
-        values = to_numeric(values, values_home, "values")
-        if values.ndim not in (1, 2) or values.shape[0] != n:
-            raise ValueError(
-                f"values must have a row for each of the {n:,} fitted points, not shape {values.shape}."
-            )
+    def interpolate(self, values: ArrayLike, X: Any, device: str | None = None) -> Array:
+        """The paper's Λ_ε: smooth weighted means, at new points, of values given at the fitted ones.
+
+        Parameters
+        ----------
+        values : array of shape (n,) or (n, c)
+        X : array of shape (m, d)
+        device : str, optional
+            As in `transform`.
+
+        Returns
+        -------
+        array of shape (m,) or (m, c)
+            In float64, of the kind that X is and on its device.
+        """
+        origin, backend, data = self._open(X, device)
         with backend.activate():
-            fitted, columns = self._fitted_on(backend), move(values, values_home, backend).reshape(n, -1)
-            if not isinstance(fitted, FittedPoints):
-                raise ValueError(
-                    "interpolate needs distances, which affinity='precomputed' lacks. Fit on points."
-                )
-            if not backend.xp.isfinite(columns).all():
-                raise ValueError("values contains NaN or infinity. Impute them, or fit without those points.")
-            averages = fitted.average(backend, move(data, home, backend), columns, interpolating=True)
-            _check_neighbours(averages)
-            return move(averages.means.reshape(-1, *values.shape[1:]), backend, home)
+            columns, _ = read_values(backend, values, len(self.embedding))
+            averages = self._prepare(backend)[0].interpolate(move(data, origin.backend, backend), columns)
+            _check_neighbours(backend, averages)
+            return origin.restore(averages.means.reshape(-1, *np.shape(values)[1:]), backend)
 
     def affinity_matrix(self, device: str | None = None) -> Any:
         """K in input order, after any `alpha`: a SciPy CSR matrix, or a cupyx one if X was on a GPU."""
         home, backend = home_of(self.embedding), self._backend(device, None)
         with backend.activate():
-            return move(self._fitted_on(backend).affinities(backend), backend, home)
+            matrix = self._definition.moved(home, backend).affinity_matrix(backend, self.n_edges)
+            return move(matrix, backend, home)
 
     def _backend(self, device: str | None, data_index: int | None) -> Backend:
         device = self.device if device is None else device
         check_device(device)
-        return select_backend(device, cuda_index_of(self.embedding) if data_index is None else data_index)
+        return select_backend(
+            device, Origin.of(self.embedding).cuda_index if data_index is None else data_index
+        )
 
-    def _open(self, X: Any, device: str | None) -> tuple[Backend, Backend, Any]:
-        home = home_of(X)
-        data = to_numeric(X, home)
+    def _open(self, X: Any, device: str | None) -> tuple[Origin, Backend, Any]:
+        origin = Origin.of(X)
+        data = to_numeric(X, origin.backend)
         check_shape(data.shape, least_rows=1)
-        if data.shape[1] != self._fitted.n_features:
-            raise ValueError(f"X has {data.shape[1]} features, but the fit had {self._fitted.n_features}.")
-        return home, self._backend(device, cuda_index_of(X)), data
+        if data.shape[1] != self._definition.n_features:
+            raise ValueError(
+                f"X has {data.shape[1]} features, but the fit had {self._definition.n_features}."
+            )
+        return origin, self._backend(device, origin.cuda_index), data
 
-    def _fitted_on(self, backend: Backend) -> FittedGraph:
-        home = home_of(self.embedding)
-        arrays = {name: value for name, value in vars(self._fitted).items() if getattr(value, "ndim", 0)}
-        arrays.pop("kernel_table", None)  # always on the host
-        return replace(self._fitted, **{name: move(array, home, backend) for name, array in arrays.items()})
+    def _prepare(self, backend: Backend) -> tuple[Extension, Array]:
+        if backend.name not in self._prepared:
+            home = home_of(self.embedding)
+            embedding = move(to_numeric(self.embedding, home), home, backend)
+            extension = Extension(
+                backend, self._definition.moved(home, backend), self.n_edges / len(embedding)
+            )
+            self._prepared[backend.name] = extension, embedding
+        return self._prepared[backend.name]
 
     def __getstate__(self) -> dict[str, Any]:
-        state = {each.name: to_host(getattr(self, each.name)) for each in fields(self)}
-        return state | {"_fitted": self._fitted_on(NumpyBackend()), "format": STORED_FORMAT}
+        definition = self._definition.moved(home_of(self.embedding), NumpyBackend())
+        return storage.eigenmap_state(_public_fields(self), self._normalized, definition)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if state.pop("format") > STORED_FORMAT:
-            raise ValueError("This result was stored by a later version of lapeig_gpu. Upgrade to open it.")
-        vars(self).update(state)
+        public, normalized, definition = storage.read_eigenmap(state)
+        vars(self).update(public, _normalized=normalized, _definition=definition, _prepared={})
 
 
-def _check_neighbours(averages: Averages) -> None:
-    alone = averages.degrees <= 0
-    if alone.any():
+@dataclass(frozen=True, eq=False)
+class Spectrum:
+    """Laplace-Beltrami eigenpairs of the shape that some points lie on.
+
+    Attributes
+    ----------
+    eigenvalues, errors : ndarray of shape (k,)
+        λ₁..λ_k and an absolute error for each, in 1 / length².
+    eigenvectors : array of shape (n, k)
+        In input order, of the kind that X was. A point that is not in the graph copies the nearest that is.
+    intrinsic_dim, volume : int, float
+        The shape's dimension, and its length, area or volume.
+    radius, n_used, n_edges : float, int, int
+        The graph's radius, points and non-zero weights.
+    n_outliers, outliers : int, ndarray
+        The rows that were left out as strays.
+    n_connected_components, n_iter, residuals, search, device
+        As in `Eigenmap`.
+    """
+
+    eigenvalues: np.ndarray
+    errors: np.ndarray
+    eigenvectors: Array = field(repr=False)
+    intrinsic_dim: int
+    volume: float
+    radius: float
+    n_outliers: int
+    outliers: np.ndarray = field(repr=False)
+    n_used: int
+    n_edges: int
+    n_connected_components: int
+    n_iter: int
+    residuals: np.ndarray
+    search: str
+    device: str
+
+    def __getstate__(self) -> dict[str, Any]:
+        return storage.with_format(_public_fields(self))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(storage.without_format(state)[1])
+
+
+def _public_fields(result: Eigenmap | Spectrum) -> dict[str, Any]:
+    """On the host."""
+    names = (each.name for each in fields(result) if not each.name.startswith("_"))
+    return {name: to_host(getattr(result, name)) for name in names}
+
+
+def _check_neighbours(backend: Backend, averages: Averages) -> None:
+    if count := round(backend.summarize(is_alone := averages.degrees <= 0).total):
         raise ValueError(
-            f"Row {int(alone.argmax())} of X has no fitted point within the radius ({int(alone.sum()):,} in "
-            "all have none). Fit with min_neighbors of 1 or more, which gives every point a neighbour."
+            f"Row {backend.to_host(is_alone).argmax()} of X has no fitted point within the radius "
+            f"({count:,} in all have none). Fit with min_neighbors of 1 or more, which gives every point a "
+            "neighbour."
         )

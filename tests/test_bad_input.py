@@ -150,12 +150,6 @@ def test_a_graph_that_cannot_fit_is_refused_with_a_radius_that_does(monkeypatch,
     assert laplacian_eigenmaps(points, radius=radius, search=search, device="cpu").n_edges > 20 * len(points)
 
 
-def test_duplicates_are_named_when_they_are_the_cause(monkeypatch):
-    monkeypatch.setattr(plain, "available_bytes", lambda: 100_000_000)
-    with pytest.raises(GraphTooLargeError, match="Duplicates are the cause: a point has about 1,000 copies"):
-        laplacian_eigenmaps(np.repeat(clouds.cube(20, 2), 1000, axis=0), search="brute", device="cpu")
-
-
 def test_cuda_never_falls_back_silently(monkeypatch):
     monkeypatch.setitem(sys.modules, "cupy", None)
     monkeypatch.setattr(cuda_device, "_load_cupy", cuda_device._load_cupy.__wrapped__)

@@ -2,12 +2,11 @@
 
 import _thread
 import inspect
-import pickle
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import FrozenInstanceError
+from dataclasses import FrozenInstanceError, fields
 from pathlib import Path
 
 import numpy as np
@@ -125,14 +124,12 @@ def test_the_model_shares_no_memory_with_its_input_or_output(metric):
         model.result_.radius = 1
 
 
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
-@pytest.mark.parametrize("name", ["points", "matrix"])
-def test_models_stored_in_format_1_still_open(name):
-    model, new, expected, total = pickle.loads(
-        Path(__file__).with_name("stored").joinpath(f"1-{name}.pickle").read_bytes()
-    )
-    np.testing.assert_allclose(model.transform(new), expected, atol=1e-9)
-    assert model.affinity_matrix().sum() == pytest.approx(total) == model.degrees_.sum()
+def test_each_field_of_the_result_is_an_attribute():
+    model = LaplacianEigenmaps().fit(clouds.sphere(100))
+    for each in fields(model.result_):
+        assert each.name.startswith("_") or getattr(model, f"{each.name}_") is getattr(
+            model.result_, each.name
+        )
 
 
 def test_verbose_shows_stages_and_iterations(capsys):

@@ -7,8 +7,8 @@ import pytest
 import scipy.linalg
 import scipy.stats
 
+from lapeig_gpu.inputs import to_host
 from lapeig_gpu.manifolds import SHAPES, Circle, Product, RoughCurve, Sphere, Square, UnevenCircle
-from lapeig_gpu.result import to_host
 
 CURVES = (Circle(), Square(), RoughCurve())
 

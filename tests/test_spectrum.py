@@ -7,8 +7,8 @@ import pytest
 from sklearn.datasets import make_swiss_roll
 
 from lapeig_gpu import DisconnectedGraphWarning, laplace_beltrami, laplacian_eigenmaps
+from lapeig_gpu.inputs import to_host
 from lapeig_gpu.manifolds import SHAPES, eigenspace_error
-from lapeig_gpu.result import to_host
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 

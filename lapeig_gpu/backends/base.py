@@ -7,11 +7,24 @@ from typing import Any
 import numpy as np
 
 from ..errors import GraphTooLargeError, IfOffered, Message, Option
-from .records import TILE, Array, Csr, Summary, TileOperator, blocks_of, panel_of
+from .records import (
+    TILE,
+    Array,
+    Constant,
+    Csr,
+    Subspace,
+    Summary,
+    TileGraph,
+    TilePairs,
+    Tiles,
+    Weighting,
+    blocks_of,
+)
 from .searching import Searching
 from .workers import job_threads
 
 _UNCHECKED_BYTES = 1 << 26  # asking for the free memory costs more than such an allocation risks
+_CANCELLING_SPREAD = 1 << 16  # of a scale, past which one heavy point would round its neighbours away
 
 
 def describe_bytes(size: float) -> str:
@@ -25,8 +38,15 @@ class Backend(Searching):
     xp: Any  # the array module
     sparse: Any  # its scipy.sparse
     compiles_slowly = False  # whether small jobs do better to avoid `with_tiles`
-    block_dtype: type  # the precision that vectors start in
-    gram_slab: int  # rows that one work item of `gram` sums, at least
+    vector_dtype: type  # the precision that vectors start in
+    narrowest_panel: int
+    long_row_split: int  # work items that share a long row of a CSR matrix
+    blas_entries: int  # of a block, that BLAS is given at once
+
+    @property
+    @abstractmethod
+    def projection_slabs(self) -> int:
+        """Work items of `project_subspace` that fill the device."""
 
     @abstractmethod
     def launch(self, name: str, count: int, *arguments: Any) -> None:
@@ -53,8 +73,16 @@ class Backend(Searching):
     def stable_argsort(self, keys: Array) -> Array: ...
 
     @abstractmethod
-    def component_roots(self, graph: Csr) -> Array:
-        """For each node, the smallest node of its component."""
+    def multiply_dense(self, products: list[tuple[Array, Array, Array]]) -> None:
+        """out = left @ right for each (left, right, out), with all of the device's threads."""
+
+    @abstractmethod
+    def inverse_cholesky(self, matrix: Array) -> Array | None:
+        """The lower triangular F with F matrix F' = I, or None if the matrix is not positive definite."""
+
+    @abstractmethod
+    def multiply_sparse(self, left: Csr, right: Csr) -> Csr:
+        """In float64. `right` has ascending columns, or is a result of this."""
 
     def with_tiles(self) -> "Backend":
         """The backend on this device that has the tile kernels."""
@@ -74,11 +102,16 @@ class Backend(Searching):
     def synchronize(self) -> None:
         """Wait for the work that was queued."""
 
-    def empty_block(self, n: int, width: int, dtype: Any) -> Array:
-        return self.xp.empty((n, width), dtype)
+    def empty(self, shape: tuple[int, ...], dtype: Any) -> Array:
+        """Aligned for vector loads."""
+        return self.xp.empty(shape, dtype)
+
+    def has_room(self, size: int) -> bool:
+        return size <= _UNCHECKED_BYTES or size <= self.free_bytes()
 
     def require(self, size: int, what: str) -> None:
-        if size > _UNCHECKED_BYTES and size > (free := self.free_bytes()):
+        if not self.has_room(size):
+            free = self.free_bytes()
             raise GraphTooLargeError(
                 Message(
                     what,
@@ -89,12 +122,39 @@ class Backend(Searching):
                 )
             )
 
-    def apply_tiles(self, operator: TileOperator, x: Array, y: Array) -> Array:
-        """The kernel of the same name, after the sums that it needs."""
-        n, width = x.shape
-        panel, sums = panel_of(width), self.xp.empty((blocks_of(n, TILE), width + 1))
-        if len(operator.pairs.full):
-            self.launch("sum_tiles", len(sums), x, operator.scale, n, width, panel, sums)
-        count = blocks_of(len(y), TILE) * (width // panel)
-        self.launch("apply_tiles", count, *operator, sums, x, width, panel, y)
+    def advance_panel(self, subspace: Subspace, coefficients: np.ndarray) -> None:
+        """The kernel `advance_subspace`, with its coefficients on the host."""
+        _, n, width = subspace.x.shape
+        self.launch("advance_subspace", 2 * n, subspace, coefficients, Constant(width))
+
+    def apply_tiles(self, graph: TileGraph, x: Array, y: Array) -> Array:
+        """See `Laplacian.apply`."""
+        tiles, pairs, weighting, scale, scaled_sums = graph[:5]
+        return self.multiply_tiles(tiles, tiles, pairs, weighting, scale, x, y, scaled_sums, by_edge=True)
+
+    def apply_tiles_to_direction(self, graph: TileGraph, w: Array, y: Array) -> Array:
+        """See `Laplacian.apply_to_direction`."""
+        tiles, pairs, weighting, scale, scaled_sums = graph[:5]
+        by_edge = graph.scale_spread > _CANCELLING_SPREAD
+        return self.multiply_tiles(tiles, tiles, pairs, weighting, scale, w, y, scaled_sums, by_edge)
+
+    def multiply_tiles(
+        self,
+        rows: Tiles,
+        columns: Tiles,
+        pairs: TilePairs,
+        weighting: Weighting,
+        scale: Array | None,
+        x: Array,
+        y: Array,
+        scaled_sums: Array | None = None,
+        by_edge: bool = False,
+    ) -> Array:
+        """The kernel `apply_tiles`, after the sums that it needs."""
+        n, width = len(x), Constant(x.shape[1])
+        sums = self.xp.empty((blocks_of(n, TILE), width + 1))
+        if len(pairs.full):
+            self.launch("sum_tiles", len(sums), x, scale, n, width, sums)
+        operator = rows, columns, pairs, weighting, scale, scaled_sums, int(by_edge)
+        self.launch("apply_tiles", blocks_of(len(y), TILE), *operator, sums, x, width, y)
         return y

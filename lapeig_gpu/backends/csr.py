@@ -1,15 +1,15 @@
 """Building and reshaping CSR matrices with 64-bit offsets."""
 
-from itertools import pairwise
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from ..errors import GraphTooLargeError
-from . import Backend
-from .records import Array, Csr, panel_of
+from .base import Backend
+from .records import DIFFERENCES, EXACT_DIFFERENCES, Array, Constant, Csr, Jacobi
 
-_PRODUCT_ROWS, _PRODUCT_TERMS = 1 << 21, 1 << 26
+_LONG_ROW = 24  # entries on average, from which several work items share a row
 _SORT_BYTES = 56  # an entry, at the peak of `from_entries`
 
 
@@ -26,6 +26,20 @@ def allocate(backend: Backend, indptr: Array, n_columns: int, dtype: Any) -> Csr
     return Csr(indptr, xp.empty(size, np.int32), xp.empty(size, dtype), len(indptr) - 1, n_columns)
 
 
+def count_and_fill(backend: Backend, kernel: str, shape: tuple[int, int], *arguments: Any) -> Csr:
+    """A float64 matrix from a kernel that first counts the entries of each row, and then writes them."""
+    xp = backend.xp
+    lengths = Csr(xp.zeros(shape[0] + 1, np.int64), xp.empty(0, np.int32), xp.empty(0), *shape)
+    backend.launch(kernel, shape[0], *arguments, 1, lengths)
+    matrix = allocate(backend, xp.cumsum(lengths.indptr, out=lengths.indptr), shape[1], np.float64)
+    backend.launch(kernel, shape[0], *arguments, 0, matrix)
+    return matrix
+
+
+def row_lengths(matrix: Csr) -> Array:
+    return matrix.indptr[1:] - matrix.indptr[:-1]
+
+
 def row_numbers(backend: Backend, indptr: Array, size: int) -> Array:
     rows = backend.xp.empty(size, np.int32)
     backend.launch("row_numbers", len(indptr) - 1, indptr, rows)
@@ -36,9 +50,10 @@ def rows_of(backend: Backend, matrix: Csr) -> Array:
     return row_numbers(backend, matrix.indptr, len(matrix.indices))
 
 
-def row_sums(backend: Backend, indptr: Array, data: Array) -> Array:
+def row_sums(backend: Backend, indptr: Array, data: Array, indices: Array | None = None) -> Array:
+    """Of `data`, or of `data[indices]`."""
     sums = backend.xp.empty(len(indptr) - 1)
-    backend.launch("row_sums", len(sums), indptr, data, sums)
+    backend.launch("row_sums", len(sums), indptr, indices, data, sums)
     return sums
 
 
@@ -77,8 +92,21 @@ def from_entries(
 
 
 def transpose(backend: Backend, matrix: Csr) -> Csr:
-    shape = matrix.n_columns, matrix.n_rows
-    return from_entries(backend, matrix.indices, rows_of(backend, matrix), matrix.data, shape)
+    """Of a float64 matrix."""
+    xp, size = backend.xp, len(matrix.data)
+    indptr = xp.zeros(matrix.n_columns + 1, np.int64)
+    result = Csr(indptr, xp.empty(size, np.int32), xp.empty(size), matrix.n_columns, matrix.n_rows)
+    order = backend.stable_argsort(matrix.indices).astype(np.int64, copy=False)
+    backend.launch("transpose_entries", size, matrix, order, rows_of(backend, matrix), result)
+    return result
+
+
+def with_diagonal(backend: Backend, matrix: Csr, row_factors: Array | None, diagonal: Array) -> Csr:
+    """diag(row_factors) matrix + diag(diagonal), fit only for the left of `multiply_sparse`."""
+    xp, size = backend.xp, len(matrix.data) + matrix.n_rows
+    result = Csr(xp.empty_like(matrix.indptr), xp.empty(size, np.int32), xp.empty(size), *matrix[3:])
+    backend.launch("add_diagonal", matrix.n_rows, matrix, row_factors, diagonal, result)
+    return result
 
 
 def stack(backend: Backend, parts: list[Csr]) -> Csr:
@@ -93,22 +121,44 @@ def stack(backend: Backend, parts: list[Csr]) -> Csr:
     return whole
 
 
-def one_per_row(backend: Backend, columns: Array, data: Array, n_columns: int) -> Csr:
-    indptr = backend.xp.arange(len(columns) + 1, dtype=np.int64)
-    return Csr(indptr, columns.astype(np.int32, copy=False), data, len(columns), n_columns)
+def indicator(backend: Backend, columns: Array, n_columns: int) -> Csr:
+    """A 1 in each row, at its int32 column. A row whose column is negative is empty."""
+    xp, n = backend.xp, len(columns)
+    matrix = Csr(xp.arange(n + 1, dtype=np.int64), columns, xp.ones(n), n, n_columns)
+    return matrix if backend.summarize(columns).least >= 0 else select(backend, matrix, columns >= 0)
 
 
-def in_precision(matrix: Csr, dtype: Any) -> Csr:
-    return matrix._replace(data=matrix.data.astype(dtype, copy=False))
+class Product:
+    """Multiplies panels of either precision by one matrix."""
 
+    def __init__(self, backend: Backend, matrix: Csr) -> None:
+        self._backend, self.matrix, self.n_rows = backend, matrix, matrix.n_rows
+        self._split = backend.long_row_split if len(matrix.data) >= _LONG_ROW * matrix.n_rows else 1
 
-def multiply(
-    backend: Backend, matrix: Csr, x: Array, out: Array, base: Array | None = None, differences: int = 0
-) -> Array:
-    """out = base + matrix @ x, for a block x in the matrix's precision."""
-    width = x.shape[1]
-    backend.launch("apply_csr", matrix.n_rows, matrix, differences, x, base, width, panel_of(width), out)
-    return out
+    @cached_property
+    def _in_other_precision(self) -> Csr:
+        other = np.float32 if self.matrix.data.dtype == np.float64 else np.float64
+        return self.matrix._replace(data=self.matrix.data.astype(other))
+
+    def _launch(self, kernel: str, out: Array, *arguments: Any) -> Array:
+        matrix = self.matrix if out.dtype == self.matrix.data.dtype else self._in_other_precision
+        count, width = self.n_rows * self._split, Constant(out.shape[1])
+        self._backend.launch(kernel, count, matrix, self._split, *arguments, width, out)
+        return out
+
+    def __call__(
+        self, x: Array, out: Array, base: Array | None = None, base_factors: Array | None = None
+    ) -> Array:
+        """out = base_factors[:, None] * base + matrix @ x."""
+        return self._launch("apply_csr", out, 0, x, base, base_factors)
+
+    def of_differences(self, x: Array, out: Array, is_exact: bool) -> Array:
+        """out_i = Σ_j matrix_ij (x_i - x_j)."""
+        return self._launch("apply_csr", out, EXACT_DIFFERENCES if is_exact else DIFFERENCES, x, None, None)
+
+    def relax(self, jacobi: Jacobi, rhs: Array, x: Array | None, out: Array) -> Array:
+        """A Jacobi sweep from x, or with no x the residual after a sweep from zero."""
+        return self._launch("relax_rows", out, jacobi, rhs, x)
 
 
 def to_library(backend: Backend, matrix: Csr) -> Any:
@@ -118,18 +168,6 @@ def to_library(backend: Backend, matrix: Csr) -> Any:
     if len(matrix.data) > np.iinfo(result.indptr.dtype).max:
         raise GraphTooLargeError(f"A sparse matrix of {len(matrix.data):,} entries needs CuPy 14.3 or later.")
     return result
-
-
-def library_product(backend: Backend, left: Any, right: Any) -> Any:
-    """left @ right, in slices of rows. cuSPARSE takes memory for every term, and fails on large products."""
-    xp, n, lengths = backend.xp, left.shape[0], backend.xp.diff(right.indptr)
-    if n <= _PRODUCT_ROWS and len(left.data) * int(lengths.max()) <= _PRODUCT_TERMS:
-        return left @ right
-    terms = offsets_of(backend, lengths[left.indices])[left.indptr]
-    cuts = backend.to_host(xp.flatnonzero(xp.diff(terms // _PRODUCT_TERMS))) + 1
-    bounds = sorted({*range(0, n, _PRODUCT_ROWS), *cuts.tolist(), n})
-    parts = [from_library(left[first:last] @ right) for first, last in pairwise(bounds)]
-    return to_library(backend, stack(backend, parts))
 
 
 def from_library(matrix: Any) -> Csr:

@@ -1,10 +1,12 @@
 """The records that kernels take. `kernels/common.cuh` declares the same fields in the same order."""
 
+from enum import IntEnum
 from typing import Any, NamedTuple, TypeAlias
 
 Array: TypeAlias = Any  # a NumPy or a CuPy array
 
 TILE = 32  # points in a tile, and children of a node in the box tree
+PANEL_WIDTH = 16  # vectors that kernels take at once
 INDICATOR, GAUSSIAN, TABLE = 0, 1, 2
 # Forms of `apply_csr`. Only SciPy tells them apart: its fast one is D x - K x.
 DIFFERENCES, EXACT_DIFFERENCES = 1, 2
@@ -14,9 +16,15 @@ class Constant(int):
     """An argument that is fixed when its kernel is compiled."""
 
 
+class RootStep(IntEnum):
+    """Of `choose_roots`."""
+
+    FIRST_KEYS, SPREAD, DECIDE, JOIN = range(4)
+
+
 class Csr(NamedTuple):
     indptr: Array  # int64
-    indices: Array  # int32, ascending within a row
+    indices: Array  # int32. A search returns them ascending within a row
     data: Array
     n_rows: int
     n_columns: int
@@ -67,16 +75,39 @@ class Pieces(NamedTuple):
     aggregate: Array
 
 
-class TileOperator(NamedTuple):
-    """The leading arguments of `apply_tiles`: K diag(scale), or with `reach` its Laplacian."""
+class TileGraph(NamedTuple):
+    """The weights scale_i K_ij scale_j, and the facts that decide how they may be multiplied."""
 
-    rows: Tiles
-    columns: Tiles
+    tiles: Tiles
     pairs: TilePairs
     weighting: Weighting
-    scale: Array
-    reach: Array | None = None  # K scale
-    by_edge: int = 0
+    scale: Array | None  # None for 1
+    scaled_sums: Array  # K scale
+    most_neighbours: int
+    scale_spread: float = 1.0  # its greatest over its least
+    has_one_radius: bool = False
+
+    @property
+    def has_all_masks(self) -> Constant:
+        return Constant(self.pairs.stored == len(self.pairs.cut))
+
+
+class Jacobi(NamedTuple):
+    """For a sweep on L + shift B."""
+
+    diagonal: Array  # J
+    steps: Array  # 1 / (J + shift B)
+
+
+class Subspace(NamedTuple):
+    """LOBPCG's vectors, their preconditioned residuals and their last step, and their images under L."""
+
+    x: Array
+    w: Array
+    p: Array
+    lx: Array
+    lw: Array
+    lp: Array
 
 
 class Summary(NamedTuple):
@@ -87,8 +118,3 @@ class Summary(NamedTuple):
 
 def blocks_of(count: int, size: int) -> int:
     return -(-count // size)
-
-
-def panel_of(width: int) -> Constant:
-    """Kernels cross a block of vectors in panels of 16 columns, or 8 where 16 does not divide it."""
-    return Constant(8 if width % 16 else 16)

@@ -1,44 +1,55 @@
-"""Every eigenpair of a tiny graph, on the host."""
+"""Eigenpairs of a graph that is small, or small for the number wanted, by a dense solver."""
 
-from typing import NamedTuple
+import math
+from typing import Any
 
 import numpy as np
-import scipy.linalg
 import scipy.sparse
-from scipy.sparse.csgraph import connected_components
 
 from ..backends import NumpyBackend
 from ..backends.records import Array
-from ..laplacian.operator import Laplacian
+from ..multigrid.hierarchy import Level
 
-DENSE_SIZE = 200
-
-
-class DensePairs(NamedTuple):
-    rows: np.ndarray  # the nodes that have edges; the vectors are zero on the rest
-    values: np.ndarray  # ascending, without the null space
-    vectors: np.ndarray  # orthonormal under the mass
+_NODES_PER_VECTOR = 5  # with fewer, LOBPCG's own dense problems are nearly as large
+_HOST_NODES = 200  # up to which the host is faster than a card
 
 
-def dense_pairs(graph: Laplacian, mass: Array, count: int | None = None) -> DensePairs:
-    """The lowest `count`, or all."""
-    to_host, edges = graph.backend.to_host, graph.as_csr().weights
-    matrix = scipy.sparse.csr_array(tuple(map(to_host, edges[2::-1])), shape=(graph.n, graph.n), copy=True)
-    matrix.eliminate_zeros()
-    rows = np.flatnonzero(np.diff(matrix.indptr))
+def is_small_for(level: Level, columns: int) -> bool:
+    limit = _NODES_PER_VECTOR * columns
+    return level.n <= limit or level.n - level.null_space.count <= limit
+
+
+def dense_pairs(level: Level, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Up to `count` of the lowest values outside the null space, and their B-orthonormal vectors."""
+    to_host, weights = level.backend.to_host, level.laplacian.as_csr().weights
+    parts = to_host(weights.data), to_host(weights.indices), to_host(weights.indptr)
+    labels = level.null_space.labels if level.n else None
+    labels = np.zeros(level.n, int) if labels is None else labels
+    rows = np.flatnonzero(np.bincount(labels)[labels] > 1)  # the vectors are zero on nodes with no edge
     if not len(rows):
-        return DensePairs(rows, np.empty(0), np.empty((0, 0)))
+        return np.empty(0), np.empty((level.n, 0))
     NumpyBackend().require(
         40 * len(rows) ** 2, f"A dense solve for so many components of {len(rows):,} points"
     )
-    matrix, roots = matrix[rows][:, rows], np.sqrt(to_host(mass)[rows])
-    n_null, labels = connected_components(matrix, directed=False)
-    weights = matrix.toarray()
-    weights = (weights + weights.T) / 2
-    laplacian = (np.diag(weights.sum(axis=1)) - weights) / roots / roots[:, None]
+    sparse = scipy.sparse.csr_array(parts, shape=(level.n, level.n))
+    matrix = (sparse if len(rows) == level.n else sparse[rows][:, rows]).toarray()
+    matrix, roots, labels = (matrix + matrix.T) / 2, np.sqrt(to_host(level.mass)[rows]), labels[rows]
+    matrix = (np.diag(matrix.sum(axis=1)) - matrix) / roots / roots[:, None]
+
     # Lifting the exact null space past the spectrum keeps it apart from eigenvalues that are only tiny.
     null = roots / np.sqrt(np.bincount(labels, roots**2))[labels]
-    laplacian += 2 * np.abs(laplacian).sum(axis=1).max() * np.outer(null, null) * (labels == labels[:, None])
-    values, vectors = scipy.linalg.eigh(laplacian, driver="evd", overwrite_a=True, check_finite=False)
-    kept = slice(min(len(rows) - n_null, count or len(rows)))
-    return DensePairs(rows, np.maximum(values[kept], 0), vectors[:, kept] / roots[:, None])
+    matrix += 2 * np.abs(matrix).sum(axis=1).max() * np.outer(null, null) * (labels == labels[:, None])
+    solver = level.backend if len(rows) > _HOST_NODES else NumpyBackend()
+    values, vectors = solver.xp.linalg.eigh(solver.to_device(matrix))
+    count = min(count, len(rows) - len(np.unique(labels)))
+    padded = np.zeros((level.n, count))
+    padded[rows] = solver.to_host(vectors[:, :count]) / roots[:, None]
+    return np.maximum(solver.to_host(values)[:count], 0), padded
+
+
+def as_block(level: Level, vectors: np.ndarray, panels: int, width: int, dtype: Any) -> Array:
+    """B-orthonormal host vectors as a block on the device, with mean square 1 and then zero columns."""
+    padded = np.zeros((level.n, panels * width), dtype)
+    if vectors.size:
+        padded[:, : vectors.shape[1]] = vectors * math.sqrt(level.masses.total)
+    return level.backend.to_device(padded.reshape(level.n, panels, width).transpose(1, 0, 2))

@@ -1,112 +1,88 @@
-"""The lowest non-null eigenpairs of a level: densely if it is tiny, else by LOBPCG from a coarse start."""
+"""The lowest eigenpairs outside the null space: densely if the graph is small, and else by LOBPCG."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from ..backends import csr
-from ..backends.blocks import add_scaled, block_width, gram, noise, padded_block
-from ..backends.records import Array
+from ..backends import Backend
+from ..backends.panels import panel_width
+from ..backends.records import Array, blocks_of
+from ..multigrid.cycle import Cycle
 from ..multigrid.hierarchy import Level
 from ..progress import Reporter
-from .dense import DENSE_SIZE, dense_pairs
-from .lobpcg import BLOCKS, ZERO, lobpcg, starting_dtype
+from .dense import as_block, dense_pairs, is_small_for
+from .lobpcg import MOST_ACTIVE, ZERO, Outcome, lobpcg, measure, solver_panels, starting_dtype
+from .start import starting_block
 
-_COARSE_TOL, _COARSE_ITERATIONS = 0.03, 8
-_NOISE = 0.03  # the start's noise adds about this share to each Rayleigh quotient
+_GUARDS = 3  # further vectors at the least, which speed up the last wanted ones
+_DIRECT_NODES = 200
+_NODE_BYTES = 64  # arrays of one value a node
 
 
 class Eigenpairs(NamedTuple):
+    """Vector j is `factors[j]` times column `columns[j]` of the block, with mean square 1 under the mass."""
+
     values: np.ndarray  # ascending
-    vectors: Array  # with mean square 1 under the mass
     residuals: np.ndarray
+    columns: np.ndarray
+    factors: np.ndarray
+    block: Array
     iterations: int
     error: float  # estimated and relative; 0 from the dense solver
 
+    def part(self, kept: slice) -> "Eigenpairs":
+        values, residuals, columns, factors = (each[kept] for each in self[:4])
+        return self._replace(values=values, residuals=residuals, columns=columns, factors=factors)
 
-def vector_bytes(n: int, count: int, itemsize: int) -> int:
-    """The blocks, one more as the product's scratch, arrays of one value a node, and Gram matrices."""
-    width = block_width(count)
-    return n * ((BLOCKS + 1) * width * itemsize + 128) + 64 * min(3 * width, n) ** 2
+
+def block_shape(backend: Backend, count: int) -> tuple[int, int]:
+    """The panels, and their width, for `count` wanted vectors and their guards."""
+    columns = count + max(_GUARDS, count // 10)
+    width = panel_width(backend, columns)
+    return blocks_of(columns, width), width
+
+
+def solver_bytes(backend: Backend, n: int, count: int, itemsize: int) -> int:
+    """The panels, the arrays of one value a node, and the dense problems."""
+    panels, width = block_shape(backend, count)
+    basis = min(n, width * (panels + 2 * min(panels, MOST_ACTIVE)))
+    return n * (solver_panels(panels) * width * itemsize + _NODE_BYTES) + 96 * basis**2
 
 
 def lowest_eigenpairs(
     level: Level, count: int, tol: float, max_iter: int, seed: int, reporter: Reporter
 ) -> Eigenpairs:
     """Returns its best even where `error` exceeds `tol`."""
-    width = block_width(count)
-    if _is_tiny(level, width):
-        vectors = _dense_block(level, count, np.float64)[0]
-        images = level.backend.empty_block(len(vectors), vectors.shape[1], np.float64)
-        return _measure(level, vectors, level.graph.apply(vectors, images, careful=True), count, 0, 0.0)
+    panels, width = block_shape(level.backend, count)
+    if level.n - level.null_space.count <= _DIRECT_NODES or is_small_for(level, panels * width):
+        vectors = dense_pairs(level, count)[1]
+        return _wanted(
+            level, measure(level, as_block(level, vectors, blocks_of(count, width), width, float)), count
+        )
 
     def report(iteration: int, error: float) -> None:
         done = abs(math.log(min(max(error, tol), 1)) / math.log(tol))
         reporter.update(done, f"iteration {iteration}, error {error:.1e}")
 
-    dtype = starting_dtype(level, tol)
-    outcome = lobpcg(level, _start(level, count, width, dtype, seed), count, tol, max_iter, report)
-    return _measure(level, outcome.vectors, outcome.images, count, outcome.iterations, outcome.error)
+    cycle = Cycle(level, width, starting_dtype(level, tol))
+    size = solver_bytes(level.backend, level.n, count, cycle.dtype.itemsize)
+    level.make_room(size, f"{count} vectors and their solver")
+    outcome = lobpcg(cycle, starting_block(cycle, panels, count, seed)[0], count, tol, max_iter, report)
+    return _wanted(level, outcome, count)
 
 
-def _is_tiny(level: Level, width: int) -> bool:
-    return level.graph.n - level.null_space.count <= max(DENSE_SIZE, 5 * width)
-
-
-def _dense_block(level: Level, count: int, dtype: Any) -> tuple[Array, np.ndarray]:
-    """Up to `count` vectors with mean square 1 and then zero columns, and their eigenvalues."""
-    rows, values, vectors = (
-        level.all_pairs if level.is_coarsest else dense_pairs(level.graph, level.mass, count)
-    )
-    block = np.zeros((level.graph.n, count))
-    block[rows, : len(values)] = vectors[:, :count] * math.sqrt(float(level.mass.sum()))
-    return padded_block(level.backend, level.backend.xp.asarray(block), dtype), values[:count]
-
-
-def _start(level: Level, count: int, width: int, dtype: Any, seed: int) -> Array:
-    """The next level's lowest vectors, with noise for whatever that level cannot represent."""
-    backend, xp, coarse = level.backend, level.backend.xp, level.coarser
-    if _is_tiny(coarse, width):
-        vectors, values = _dense_block(coarse, width, dtype)
-    else:
-        guess = noise(backend, seed + 1, backend.empty_block(coarse.graph.n, width, dtype))
-        outcome = lobpcg(coarse, guess, count, _COARSE_TOL, _COARSE_ITERATIONS, lambda *_: None)
-        values = outcome.values
-        vectors = (outcome.vectors * math.sqrt(float(coarse.mass.sum()))).astype(dtype, copy=False)
-
-    amplitudes = np.ones(width, dtype)  # pure noise in the columns that the coarse level cannot fill
-    amplitudes[: len(values)] = np.sqrt(_NOISE * np.maximum(values, ZERO * level.norm) / level.norm)
-    # A node whose own Rayleigh quotient is this low may carry an eigenvector almost alone.
-    highest = values.max() if len(values) else level.norm
-    is_loose = (level.graph.diagonal > 0) & (level.graph.diagonal < 2 * highest * level.mass)
-    boost = xp.sqrt(level.graph.n / xp.maximum(is_loose.sum(), 1))
-    block = noise(backend, seed, backend.empty_block(level.graph.n, width, dtype))
-    add_scaled(
-        backend, block, None, (1 + boost * is_loose).astype(dtype), block, None, xp.asarray(amplitudes)
-    )
-    return csr.multiply(
-        backend, csr.in_precision(level.coarsening.prolongation, dtype), vectors, block, base=block
-    )
-
-
-def _measure(
-    level: Level, vectors: Array, images: Array, count: int, iterations: int, error: float
-) -> Eigenpairs:
-    """Rayleigh quotients and residuals from the vectors and their fresh images, which it overwrites."""
-    backend, xp, dtype = level.backend, level.backend.xp, vectors.dtype
-    mass = level.mass.astype(dtype, copy=False)
-    masses, stiffness = map(np.diag, gram(backend, [vectors], [images], mass))
-    values = stiffness / np.where(masses > 0, masses, np.nan)
-    shifts = xp.asarray(-np.nan_to_num(values).astype(dtype))
-    residuals = add_scaled(backend, images, images, mass, vectors, column_factors=shifts)
-    squares = np.diag(gram(backend, [residuals], [residuals], 1 / mass)[0])
-    wanted = np.argsort(values, kind="stable")[:count]
-    factors = np.sqrt(float(level.mass.sum()) / masses[wanted]).astype(dtype)
+def _wanted(level: Level, outcome: Outcome, count: int) -> Eigenpairs:
+    # Measured again, two nearly equal values may have changed places.
+    columns = np.argsort(outcome.values[:count], kind="stable")
+    values = np.where(outcome.values < ZERO * level.norm, 0, outcome.values)[columns]
+    factors = np.sqrt(level.masses.total / outcome.masses[columns])
     return Eigenpairs(
-        np.where(values < ZERO * level.norm, 0, values)[wanted],
-        vectors.take(xp.asarray(wanted), axis=1) * xp.asarray(factors),
-        np.sqrt(squares[wanted] / masses[wanted]),
-        iterations,
-        error,
+        values,
+        outcome.residuals[columns],
+        columns,
+        factors,
+        outcome.vectors,
+        outcome.iterations,
+        outcome.error,
     )

@@ -1,100 +1,119 @@
-"""From a graph to the columns of the embedding: null vectors, solved vectors, order and signs."""
+"""From a level to the columns of the embedding: null vectors, solved vectors, order and signs."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..backends import Backend
-from ..backends.blocks import column_maxima
-from ..backends.records import Array
+from ..backends.panels import leading_signs
+from ..backends.records import PANEL_WIDTH, Array
 from ..errors import Message, Option
-from ..laplacian.null_space import NullSpace, component_waves
-from ..laplacian.operator import Affinity
+from ..graph.rows import Rows
+from ..laplacian.null_space import component_waves
 from ..multigrid.hierarchy import Level
-from ..options import Options
+from ..options import SolverOptions
 from ..progress import Reporter
 from .eigenpairs import Eigenpairs, lowest_eigenpairs
 
-
-class Solution(NamedTuple):
-    """In the graph's order."""
-
-    pairs: Eigenpairs
-    labels: Array
-    sizes: np.ndarray  # of the components, descending
+# A column's sign is that of its first entry with this share of the largest magnitude. Points come first
+# by their position in space. Nodes without one have only their row numbers, which may decide only a tie.
+_LEADING_SHARE, _TIED_SHARE = 0.5, 1 - 1e-4
 
 
-def solve(
-    affinity: Affinity, options: Options, seed: int, tiebreak: Callable[[], Array], reporter: Reporter
-) -> Solution:
-    """`tiebreak` gives a key for each node. Of two equal components, the one with the least key is first."""
-    graph, backend, xp = affinity.graph, affinity.graph.backend, affinity.graph.backend.xp
-    # A precomputed row may be empty. It is a component, whose mass only has to be positive.
-    degrees = affinity.degrees
-    mass = xp.where(degrees > 0, degrees, degrees.mean()) if options.normalized else xp.ones(graph.n)
-    level = Level(graph, mass)
-    null_space = level.null_space
-    ranking = _rank_components(backend, null_space, tiebreak)
-    labels = xp.asarray(np.argsort(ranking).astype(np.int32))[null_space.labels]
+class Components(NamedTuple):
+    """Numbered from the largest."""
+
+    labels: np.ndarray | None  # of the nodes, unless there is only one component
+    sizes: np.ndarray  # in rows
+    masses: np.ndarray
+
+
+class Embedding(NamedTuple):
+    vectors: Array  # a row for each input row
+    values: np.ndarray
+    residuals: np.ndarray
+    iterations: int
+    error: float
+    components: Components
+
+
+def embed(
+    level: Level, rows: Rows, options: SolverOptions, dtype: Any, seed: int, reporter: Reporter
+) -> Embedding:
+    """Returns its best even where `error` exceeds `options.tol`."""
+    backend, wanted, components = level.backend, options.n_components, rank_components(level, rows)
 
     def lowest(count: int) -> Eigenpairs:
-        if count > graph.n - null_space.count:
+        if count > level.n - len(components.sizes):
             raise ValueError(
                 Message(
-                    Option("n_components", options.n_components),
-                    " is more than the graph's non-zero eigenvalues: its "
-                    f"{graph.n:,} points fall into {null_space.count:,} components or more. Ask for fewer.",
+                    Option("n_components", wanted),
+                    f" is more than the graph's non-zero eigenvalues: its {level.n:,} points fall into "
+                    f"{len(components.sizes):,} components or more. Ask for fewer.",
                 )
             )
         return lowest_eigenpairs(level, count, options.tol, options.max_iter, seed, reporter)
 
-    wanted = options.n_components
-    if options.drop_null_space:
-        return Solution(_without_zeros(lowest, wanted), labels, null_space.sizes[ranking])
-    n_waves = min(wanted, null_space.count - 1)
+    n_waves = 0 if options.drop_null_space else min(wanted, len(components.sizes) - 1)
     pairs = lowest(wanted - n_waves) if wanted > n_waves else None
-    if n_waves:
-        waves = xp.asarray(component_waves(backend.to_host(null_space.masses)[ranking], n_waves))[labels]
-        pairs = _after_waves(backend, waves, pairs)
-    assert pairs is not None
-    return Solution(pairs, labels, null_space.sizes[ranking])
+    if pairs and options.drop_null_space:
+        # A nearly disconnected graph has zeros beyond its components, which only a solve reveals.
+        while (zeros := int(np.sum(pairs.values == 0))) + wanted > len(pairs.values):
+            pairs = lowest(zeros + wanted)
+        pairs = pairs.part(slice(zeros, zeros + wanted))
 
+    vectors = backend.xp.empty((rows.count, wanted), dtype)
+    share = _TIED_SHARE if rows.ranks is None else _LEADING_SHARE
+    for panel, places, factors in chain(
+        _wave_panels(level, components, n_waves), _solved_panels(pairs, n_waves)
+    ):
+        rows.write(panel, places, factors * leading_signs(backend, panel, rows.ranks, share), vectors)
 
-def _rank_components(backend: Backend, null_space: NullSpace, tiebreak: Callable[[], Array]) -> np.ndarray:
-    least_keys = np.full(null_space.count, np.inf)
-    if null_space.count > 1:
-        np.minimum.at(least_keys, backend.to_host(null_space.labels), backend.to_host(tiebreak()))
-    return np.lexsort((least_keys, -null_space.sizes))
-
-
-def _without_zeros(lowest: Callable[[int], Eigenpairs], wanted: int) -> Eigenpairs:
-    """A nearly disconnected graph has zeros beyond its components, which only a solve reveals."""
-    pairs = lowest(wanted)
-    while (zeros := int(np.sum(pairs.values == 0))) + wanted > len(pairs.values):
-        pairs = lowest(zeros + wanted)
-    kept = slice(zeros, zeros + wanted)
-    return pairs._replace(
-        values=pairs.values[kept], vectors=pairs.vectors[:, kept], residuals=pairs.residuals[kept]
-    )
-
-
-def _after_waves(backend: Backend, waves: Array, pairs: Eigenpairs | None) -> Eigenpairs:
-    zeros = np.zeros(waves.shape[1])  # the product takes differences, so these residuals are exactly 0
+    exact = np.zeros(n_waves)  # the product takes differences, so these residuals are exactly 0 too
     if pairs is None:
-        return Eigenpairs(zeros, waves, zeros, 0, 0.0)
-    return pairs._replace(
-        values=np.concatenate([zeros, pairs.values]),
-        vectors=backend.xp.hstack([waves, pairs.vectors]),
-        residuals=np.concatenate([zeros, pairs.residuals]),
+        return Embedding(vectors, exact, exact, 0, 0.0, components)
+    values, residuals = np.append(exact, pairs.values), np.append(exact, pairs.residuals)
+    return Embedding(vectors, values, residuals, pairs.iterations, pairs.error, components)
+
+
+def rank_components(level: Level, rows: Rows) -> Components:
+    """Of two components of one size, the one with the least-ranked node is first."""
+    to_host, labels, masses = level.backend.to_host, level.null_space.labels, level.null_space.masses
+    if labels is None:
+        return Components(None, np.array([rows.count]), masses)
+    sizes = np.bincount(labels if rows.nodes is None else labels[to_host(rows.nodes)])
+    least_ranks = np.full(len(sizes), level.n, np.int32)
+    np.minimum.at(
+        least_ranks, labels, np.arange(level.n, dtype=np.int32) if rows.ranks is None else to_host(rows.ranks)
     )
+    ranking = np.lexsort((least_ranks, -sizes))
+    return Components(np.argsort(ranking).astype(np.int32)[labels], sizes[ranking], masses[ranking])
 
 
-def with_signs(backend: Backend, vectors: Array, dtype: Any) -> Array:
-    """Makes each column's first entry of at least half its largest magnitude positive."""
-    xp, (n, count) = backend.xp, vectors.shape
-    magnitudes = abs(vectors)
-    is_large = magnitudes >= column_maxima(backend, magnitudes) / 2
-    del magnitudes
-    firsts = n - column_maxima(backend, is_large * xp.arange(n, 0, -1, dtype=np.int32)[:, None])
-    return (vectors * xp.sign(vectors[firsts, xp.arange(count)])).astype(dtype, copy=False)
+def _wave_panels(
+    level: Level, components: Components, count: int
+) -> Iterator[tuple[Array, np.ndarray, np.ndarray]]:
+    """Each panel of null vectors, its columns' places in the embedding or -1, and their factors."""
+    if not count:
+        return
+    assert components.labels is not None
+    waves, labels = component_waves(components.masses, count), level.backend.to_device(components.labels)
+    for first in range(0, count, PANEL_WIDTH):
+        places = np.arange(first, first + PANEL_WIDTH)
+        table = level.backend.to_device(waves[:, np.minimum(places, count - 1)])
+        yield table[labels], np.where(places < count, places, -1), np.ones(PANEL_WIDTH)
+
+
+def _solved_panels(pairs: Eigenpairs | None, first: int) -> Iterator[tuple[Array, np.ndarray, np.ndarray]]:
+    """Likewise for the solver's block, whose vectors go to the places from `first` on."""
+    if pairs is None:
+        return
+    panels, _, width = pairs.block.shape
+    places, factors = np.full((panels, width), -1), np.ones((panels, width))
+    places.flat[pairs.columns], factors.flat[pairs.columns] = (
+        first + np.arange(len(pairs.columns)),
+        pairs.factors,
+    )
+    for index in np.flatnonzero(places.max(axis=1) >= 0).tolist():
+        yield pairs.block[index], places[index], factors[index]

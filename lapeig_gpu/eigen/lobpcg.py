@@ -1,4 +1,9 @@
-"""Locally optimal block preconditioned conjugate gradients, outside the null space."""
+"""Locally optimal block preconditioned conjugate gradients (LOBPCG), outside the null space.
+
+X holds the current vectors, W their preconditioned residuals and P their last step. Each iteration moves
+X to the best vectors in the span of all three. A panel of X that has converged is locked: it stays in
+that span, but gets no W or P, which is what most of an iteration costs.
+"""
 
 import math
 from collections.abc import Callable
@@ -6,19 +11,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..backends.blocks import add_scaled, combine, gram
-from ..backends.records import Array
-from ..multigrid.hierarchy import Cycle, Level
+from ..backends import subspace
+from ..backends.panels import add_scaled, sum_columns
+from ..backends.records import Array, Subspace
+from ..multigrid.cycle import Cycle
+from ..multigrid.hierarchy import Level
 from .rayleigh_ritz import rayleigh_ritz
 
-BLOCKS = 7  # that an iteration holds
 ZERO = 1e-12  # of ‖L‖; a smaller eigenvalue counts as zero
-_FLOAT32_VALUE = 1e-7  # of ‖L‖; a smaller eigenvalue needs float64
-_FLOAT32_TOL = 3e-7
-_DEPENDENCE = {np.dtype(np.float32): 1e-5, np.dtype(np.float64): 1e-11}
 # The preconditioner's shift, as a share of the block's highest value. Without it, a nearly null
 # vector would swamp every correction. It hardly changes the inverse on what lies outside the block.
-_SHIFT = 0.005
+SHIFT = 0.005
+MOST_ACTIVE = 24  # panels that are unlocked at once; any above them wait their turn
+_FLOAT32_VALUE = 1e-7  # of ‖L‖; a smaller eigenvalue needs float64
+_FLOAT32_TOL = 3e-7
+_RIDGE = {np.dtype(np.float32): 1e-5, np.dtype(np.float64): 1e-11}  # well above a Gram matrix's rounding
 _OPTIMISM = 2  # the preconditioner falls short of the inverse, and the estimate of the error with it
 _LEAST_GAP = 0.01
 _STALL = 12  # iterations in which the error must halve
@@ -26,121 +33,195 @@ _RESTART = 40  # iterations after which the recurrences are replaced by products
 
 
 class Outcome(NamedTuple):
+    """Arrays have an entry for each column of the block, and are measured on a fresh product."""
+
+    vectors: Array  # a block
     values: np.ndarray
-    vectors: Array
-    images: Array  # from a fresh product
-    iterations: int
-    error: float  # the largest estimated relative error of a wanted eigenvalue
+    masses: np.ndarray  # x'B x
+    residuals: np.ndarray  # in the B⁻¹ norm, over the vector's B norm
+    iterations: int = 0
+    error: float = 0.0  # the largest estimated relative error of a wanted eigenvalue
 
 
-class _Iteration:
-    """X holds the current vectors, W their preconditioned residuals and P the last step."""
-
-    def __init__(self, level: Level, start: Array, dtype: Any) -> None:
-        backend, (n, width) = level.backend, start.shape
-        self._level, self._backend, self.width, self.dtype = level, backend, width, np.dtype(dtype)
-        self.x = start
-        if start.dtype != dtype:
-            backend.require(BLOCKS * start.size * self.dtype.itemsize, "The vectors in float64")
-            self.x = backend.empty_block(n, width, dtype)
-            self.x[:] = start
-        self.lx, self._w, self._lw, self._p, self._lp, self._spare = (
-            backend.empty_block(n, width, dtype) for _ in range(BLOCKS - 1)
-        )
-        self._mass, self._precondition = level.mass.astype(dtype, copy=False), Cycle(level, width, dtype)
-        self._shift, self._has_step = 0.0, False
-        self.is_fresh = False
-        level.graph.apply(level.null_space.remove(self.x), self.lx)
-        masses, stiffness = gram(backend, [self.x], [self.lx], self._mass)
-        self.values = np.diag(stiffness) / np.diag(masses)
-        self._negated_values = backend.xp.asarray(-self.values.astype(dtype))
-
-    def refresh(self, keep_step: bool) -> None:
-        """Replace L X, which drifts as it is updated, by a product."""
-        self._level.graph.apply(self._level.null_space.remove(self.x), self.lx, careful=True)
-        self.is_fresh, self._has_step = True, keep_step and self._has_step
-
-    def expand(self) -> np.ndarray:
-        """Find W, and return r'M r for each vector, which estimates its eigenvalue's excess."""
-        shift = _SHIFT * max(self.values.max(), ZERO * self._level.norm)
-        if not shift / 4 < self._shift < 4 * shift:
-            self._precondition.set_shift(shift)
-            self._shift = shift
-        residual = add_scaled(
-            self._backend, self._spare, self.lx, self._mass, self.x, column_factors=self._negated_values
-        )
-        self._level.null_space.remove(self._precondition(residual, self._w, self._lw))
-        self._level.graph.apply(self._w, self._lw)
-        blocks = 2 + self._has_step
-        basis, images = [self.x, self._w, self._p][:blocks], [self.lx, self._lw, self._lp][:blocks]
-        masses, stiffness = self._projection = gram(self._backend, basis, images, self._mass)
-        own = np.arange(self.width)
-        excess = stiffness[own, own + self.width] - self.values * masses[own, own + self.width]
-        return abs(excess) / masses[own, own]
-
-    def advance(self) -> None:
-        """Move to the best vectors in the span of X, W and P."""
-        backend, width = self._backend, self.width
-        self.values, coefficients = rayleigh_ritz(*self._projection, width, _DEPENDENCE[self.dtype])
-        upload = np.zeros((3 * width + 1, width), self.dtype)
-        upload[: len(coefficients)], upload[-1] = coefficients, -self.values
-        factors = backend.xp.asarray(upload)
-        self._negated_values = factors[-1]
-
-        def move(x: Array, w: Array, p: Array, spare: Array) -> tuple[Array, Array, Array, Array]:
-            last = p if self._has_step else w  # an unwritten P could hold NaN
-            step = combine(backend, w, factors[width : 2 * width], last, factors[2 * width : -1], spare)
-            return combine(backend, x, factors[:width], step, None, w), x, step, p
-
-        self.x, self._w, self._p, self._spare = move(self.x, self._w, self._p, self._spare)
-        self.lx, self._lw, self._lp, self._spare = move(self.lx, self._lw, self._lp, self._spare)
-        self.is_fresh, self._has_step = False, True
+def solver_panels(panels: int) -> int:
+    """How many the solver holds for a block of `panels`, with one as a product's scratch."""
+    return 2 * panels + 4 * min(panels, MOST_ACTIVE) + 1
 
 
 def starting_dtype(level: Level, tol: float) -> Any:
-    """float32 unless the tolerance or the spread of the masses is beyond it."""
-    if level.backend.block_dtype == np.float64 or tol < _FLOAT32_TOL:
-        return np.float64
-    return np.float32 if float(level.mass.min() / level.mass.max()) > 1e-8 else np.float64
+    return level.backend.vector_dtype if tol >= _FLOAT32_TOL and level.suits_float32 else np.float64
+
+
+def measure(level: Level, vectors: Array) -> Outcome:
+    """The Rayleigh quotients and residuals of a block."""
+    backend, mass, rows = level.backend, level.mass_in(vectors.dtype), []
+    image, zeros = (
+        backend.empty(vectors.shape[1:], vectors.dtype),
+        backend.xp.zeros(vectors.shape[2], vectors.dtype),
+    )
+    for panel in vectors:
+        sums = sum_columns(backend, panel, level.laplacian.apply(panel, image), panel, mass, zeros)
+        masses = np.where(sums.masses > 0, sums.masses, np.inf)  # padding comes out as zeros
+        values = sums.energies / masses
+        sums = sum_columns(
+            backend, panel, image, panel, mass, backend.to_device(values.astype(vectors.dtype))
+        )
+        rows.append((values, masses, np.sqrt(sums.residual_squares / masses)))
+    return Outcome(vectors, *np.concatenate(rows, axis=1))
+
+
+class _Iteration:
+    def __init__(self, cycle: Cycle, start: Array, count: int, tol: float) -> None:
+        level, (panels, n, width), dtype = cycle.level, start.shape, start.dtype
+        self._cycle, self._level, self._backend, self._tol = cycle, level, level.backend, tol
+        self._mass, slots = level.mass_in(dtype), (min(panels, MOST_ACTIVE), n, width)
+        self.x, self._lx = start, level.backend.empty(start.shape, dtype)
+        self._w, self._lw, self._p, self._lp = (level.backend.empty(slots, dtype) for _ in range(4))
+        self._forget_steps()
+        self._is_wanted = (np.arange(panels * width) < count).reshape(panels, width)
+        self.all_panels, self.is_fresh = list(range(panels)), False
+        self._has_ritz_vectors = False  # the start may be accurate, but it is not orthogonal
+
+        # A row for each panel. `values` are Ritz values, and `measured` the quotients that a panel last had.
+        self.values, self.measured, self.masses, self.residuals = np.zeros((4, panels, width))
+        self.errors = np.full(panels, np.inf)
+        zeros = level.backend.xp.zeros(width, dtype)
+        for x, lx, values in zip(self.x, self._lx, self.values, strict=True):
+            level.laplacian.apply_to_direction(level.null_space.remove(x), lx)
+            sums = sum_columns(self._backend, x, lx, x, self._mass, zeros)
+            values[:] = sums.energies / sums.masses
+
+    def _forget_steps(self) -> None:
+        """A zero panel adds nothing to the span."""
+        self._p[0].fill(0)
+        self._lp[0].fill(0)
+        self._steps = 1
+
+    def refresh(self, restart: bool = False) -> None:
+        """Replace L X, which drifts as it is updated, by a product."""
+        for x, lx in zip(self.x, self._lx, strict=True):
+            self._level.laplacian.apply(self._level.null_space.remove(x), lx)
+        self.is_fresh = True
+        if restart:
+            self._forget_steps()
+
+    def find_directions(self, candidates: list[int]) -> list[int]:
+        """Estimates the errors of these panels. Returns those that have not converged, as far as there is
+        room for their W.
+        """
+        backend, level = self._backend, self._level
+        active: list[int] = []
+        self._cycle.use_shift(SHIFT * max(self.values.max(), ZERO * level.norm))
+        values = backend.to_device(np.array([self.values, -self.values], self.x.dtype))
+        for panel in candidates:
+            is_guard = not self._is_wanted[panel].any()
+            if len(active) == len(self._w) or (is_guard and panel - 1 not in active):
+                break
+            x, lx, w = self.x[panel], self._lx[panel], self._w[len(active)]
+            add_scaled(backend, w, base=lx, by_row=self._mass, by_column=values[1, panel], term=x)
+            level.null_space.remove(self._cycle.solve(w, scratch=self._lw[len(active)]))
+            sums = sum_columns(backend, x, lx, w, self._mass, values[0, panel])
+            self.masses[panel], self.measured[panel] = sums.masses, sums.energies / sums.masses
+            # The residual is least at the measured quotient, by Pythagoras.
+            squares = sums.residual_squares / sums.masses - (self.measured[panel] - self.values[panel]) ** 2
+            self.residuals[panel] = np.sqrt(np.maximum(squares, 0))
+            self.errors[panel] = self._relative_error(panel, abs(sums.along_direction) / sums.masses)
+            if is_guard or self.errors[panel] > self._tol or not self._has_ritz_vectors:
+                active.append(panel)
+        return active
+
+    def _relative_error(self, panel: int, excess: np.ndarray) -> float:
+        """`excess` is r'M r for the preconditioner M, which is about how far each value is too high."""
+        zero = ZERO * self._level.norm
+        values = np.maximum(self.values[panel], zero)
+        # Error along a nearby eigenvector hardly shows in the residual, hence the gap to the last guard.
+        gaps = np.maximum(1 - values / max(self.values.max(), zero), _LEAST_GAP)
+        errors = _OPTIMISM * excess / (values * gaps)
+        errors[self.values[panel] < zero / 100] = 0  # a Ritz value is an upper bound
+        worst = errors[self._is_wanted[panel]].max(initial=0)
+        return float(worst) if np.isfinite(worst) else math.inf
+
+    @property
+    def error(self) -> float:
+        return float(self.errors[self._is_wanted.any(axis=1)].max())
+
+    def advance(self, active: list[int]) -> None:
+        """Move to the best vectors in the span of X, W and P."""
+        backend, slots = self._backend, len(active)
+        for w, lw in zip(self._w[:slots], self._lw[:slots], strict=True):
+            self._level.laplacian.apply_to_direction(w, lw)
+
+        def span(steps: int) -> Subspace:
+            return Subspace(
+                self.x, self._w[:slots], self._p[:steps], self._lx, self._lw[:slots], self._lp[:steps]
+            )
+
+        projection = subspace.project(backend, span(self._steps), self._mass)
+        values, coefficients = rayleigh_ritz(projection, self.values.size, _RIDGE[self.x.dtype])
+        subspace.advance(backend, span(self._steps), coefficients, span(slots), active)
+        self.values, self._steps, self.is_fresh = values.reshape(self.values.shape), slots, False
+        self._has_ritz_vectors = True
 
 
 def lobpcg(
-    level: Level, start: Array, count: int, tol: float, max_iter: int, report: Callable[[int, float], None]
+    cycle: Cycle,
+    start: Array,
+    count: int,
+    tol: float,
+    max_iter: int,
+    report: Callable[[int, float], None] = lambda iteration, error: None,
 ) -> Outcome:
     """Iterates on the block `start`, which it takes over, until its lowest `count` are within `tol`."""
-    state = _Iteration(level, start, start.dtype)
+    level, state = cycle.level, _Iteration(cycle, start, count, tol)
     del start
-    errors: list[float] = []
-    for iteration in range(max_iter + 1):
-        if state.dtype == np.float32 and (
-            state.values.min() < _FLOAT32_VALUE * level.norm or _stalled(errors)
-        ):
+    candidates, iteration, last_error, lowest_active = state.all_panels, 0, math.inf, 0
+    history: list[float] = []  # the errors of the lowest panel that is not locked
+    while True:
+        needs_float64 = state.values.min() < _FLOAT32_VALUE * level.norm or _has_stalled(history)
+        if needs_float64 and state.x.dtype == np.float32:
             vectors = state.x
             del state
-            state, errors = _Iteration(level, vectors, np.float64), []
-        error = _relative_error(state, state.expand(), count, level.norm)
+            state = _Iteration(Cycle(level, cycle.width, np.float64), _in_float64(level, vectors), count, tol)
+            del vectors
+            candidates, history = state.all_panels, []
+
+        active = state.find_directions(candidates)
+        if not active and not state.is_fresh:  # only a fresh product may confirm convergence
+            state.refresh()
+            candidates = state.all_panels
+            continue
+        error = state.error
         report(iteration, error)
-        if (error <= tol and state.is_fresh) or iteration == max_iter:
+        if not active or iteration >= max_iter:
             break
-        state.advance()
-        # Only a fresh product may confirm convergence, so take one when the next error should pass.
-        expected = error * min(1, error / errors[-1]) if errors and errors[-1] else error
-        errors.append(error)
-        restart = len(errors) % _RESTART == 0
-        if expected <= 2 * tol or restart or iteration == max_iter - 1:
-            state.refresh(keep_step=not restart)
-    return Outcome(state.values, state.x, state.lx, iteration, error)
+
+        state.advance(active)
+        iteration += 1
+        if active[0] != lowest_active:
+            lowest_active, history = active[0], []
+        history.append(state.errors[lowest_active])
+        is_full = len(active) == MOST_ACTIVE
+        candidates = active + state.all_panels[active[-1] + 1 :] * is_full
+        # Taking the fresh product when the next estimate should pass saves a cycle.
+        expected = error * min(1, error / last_error) if 0 < last_error < math.inf else error
+        last_error, restart = error, iteration % _RESTART == 0
+        if expected <= tol or restart or iteration == max_iter:
+            state.refresh(restart)
+            candidates = state.all_panels
+
+    vectors, values, masses, residuals = state.x, state.measured, state.masses, state.residuals
+    del state
+    if active:  # panels may be waiting, unmeasured
+        return measure(level, vectors)._replace(iterations=iteration, error=error)
+    return Outcome(vectors, values.ravel(), masses.ravel(), residuals.ravel(), iteration, error)
 
 
-def _stalled(errors: list[float]) -> bool:
+def _has_stalled(errors: list[float]) -> bool:
     return len(errors) > _STALL and min(errors[-_STALL:]) > min(errors[:-_STALL]) / 2
 
 
-def _relative_error(state: _Iteration, excess: np.ndarray, count: int, norm: float) -> float:
-    wanted = np.argsort(state.values)[:count]
-    values = np.maximum(state.values[wanted], ZERO * norm)
-    # Error along a nearby eigenvector hardly shows in the residual, hence the gap to the last guard.
-    gaps = np.maximum(1 - values / max(state.values.max(), ZERO * norm), _LEAST_GAP)
-    errors = _OPTIMISM * excess[wanted] / (values * gaps)
-    errors[state.values[wanted] < ZERO * norm / 100] = 0  # a Ritz value is an upper bound
-    return float(errors.max()) if np.isfinite(errors).all() else math.inf
+def _in_float64(level: Level, vectors: Array) -> Array:
+    level.make_room(solver_panels(len(vectors)) * vectors[0].size * 8, "The vectors in float64")
+    converted = level.backend.empty(vectors.shape, np.float64)
+    converted[:] = vectors
+    return converted

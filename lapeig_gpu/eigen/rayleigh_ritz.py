@@ -1,28 +1,33 @@
-"""The Rayleigh-Ritz step, on the host."""
+"""The Rayleigh-Ritz step: the best vectors in the span of a basis."""
 
 import numpy as np
 
+from ..backends.records import Array
+from ..backends.subspace import Projection
 
-def rayleigh_ritz(
-    masses: np.ndarray, stiffness: np.ndarray, width: int, dependence: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """The lowest `width` Ritz values and coefficient vectors in a basis whose first `width` are independent.
 
-    Those are kept whole, so no Ritz value rises. Of the rest, directions with a squared sine under
-    `dependence` to the others are dropped.
+def rayleigh_ritz(projection: Projection, count: int, ridge: float) -> tuple[np.ndarray, Array]:
+    """The lowest `count` Ritz values and their coefficients, in a basis whose first `count` are independent.
+
+    The rest may be dependent, or zero. So each gets `ridge` more mass, and enough stiffness with it that a
+    combination which cancels to nothing has a high value and is never chosen. The first `count` are left
+    as they are, so no Ritz value rises.
     """
-    lengths = np.sqrt(np.maximum(np.diag(masses), 0))
-    scale = np.divide(1, lengths, out=np.zeros_like(lengths), where=lengths > 1e-150)
-    masses, stiffness = (scale[:, None] * matrix * scale for matrix in (masses, stiffness))
-    own = _whiten(masses[:width, :width], 0)
-    overlap = own.T @ masses[:width, width:]
-    rest = _whiten(masses[width:, width:] - overlap.T @ overlap, dependence)
-    basis = np.block([[own, -own @ overlap @ rest], [np.zeros((len(rest), own.shape[1])), rest]])
-    values, vectors = np.linalg.eigh(basis.T @ stiffness @ basis)
-    return values[:width], scale[:, None] * (basis @ vectors[:, :width])
+    backend, masses, stiffness = projection
+    xp, squared_lengths = backend.xp, backend.to_host(masses.diagonal())
+    is_used = squared_lengths > 1e-290
+    scale = np.where(is_used, squared_lengths, np.inf) ** -0.5
+    quotients = abs(backend.to_host(stiffness.diagonal())) * scale**2
+    penalties = np.where(is_used, quotients, 4 * quotients.max()) + 4 * quotients[:count].max()
+    ridges = np.where(np.arange(len(scale)) < count, 0, np.where(is_used, ridge, 1))
 
-
-def _whiten(masses: np.ndarray, dependence: float) -> np.ndarray:
-    spread, axes = np.linalg.eigh(masses)
-    kept = spread > dependence
-    return axes[:, kept] / np.sqrt(spread[kept])
+    column_scale = backend.to_device(scale)
+    outer_scale = column_scale[:, None] * column_scale
+    masses, stiffness = masses * outer_scale, stiffness * outer_scale
+    while (whitening := backend.inverse_cholesky(masses + xp.diag(backend.to_device(ridges)))) is None:
+        if ridges.min() > 1:
+            raise FloatingPointError("The eigensolver's vectors are not finite.")
+        ridges = np.maximum(10 * ridges, ridge)  # rounding outweighed them
+    stiffness += xp.diag(backend.to_device(ridges * penalties))
+    values, vectors = xp.linalg.eigh(whitening @ stiffness @ whitening.T)
+    return backend.to_host(values)[:count], column_scale[:, None] * (whitening.T @ vectors[:, :count])

@@ -16,13 +16,16 @@ _SAFE_MAGNITUDES = 2.0**-20, 2.0**40  # whose squared differences stay well with
 _FARTHEST = 1e17  # in working units; a sum of such squares would overflow float32
 
 
-def read_points(backend: Backend, data: Any, metric: str) -> tuple[Array, float]:
-    """Finite, contiguous points from data on the backend's device, and their largest magnitude."""
+def read_points(backend: Backend, data: Any, metric: str, drops_strays: bool = False) -> tuple[Array, float]:
+    """Finite, contiguous points from data on the backend's device, and their largest magnitude.
+
+    A caller that `drops_strays` takes no harm from a far row, unless it rounds the others away.
+    """
     points, summary = _finite_points(backend, data, precision_of(data))
     if metric == "cosine":
         return _unit_rows(backend, points), 1.0
     magnitude = abs(largest_entry(summary))
-    check_wild_values(backend, points, summary, working_unit(magnitude))
+    check_wild_values(backend, points, summary, working_unit(magnitude), drops_strays)
     return points, magnitude
 
 

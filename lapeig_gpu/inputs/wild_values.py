@@ -41,14 +41,16 @@ def place_of(backend: Backend, flags: Array) -> tuple[int, int]:
     return divmod(int(backend.xp.flatnonzero(flags)[0]), flags.shape[1])
 
 
-def check_wild_values(backend: Backend, points: Array, summary: Summary, unit: float) -> None:
+def check_wild_values(
+    backend: Backend, points: Array, summary: Summary, unit: float, drops_strays: bool
+) -> None:
     """Raises a ValueError that names the row and the column. `unit` is the points' working unit."""
     bulk, precision = _sample_bulk(backend, points, unit), np.finfo(points.dtype)
     # Neighbours are about a thousandth of the spread apart.
     if unit > 1 and 0 < bulk.spread / unit < 1000 * float(precision.smallest_normal) ** 0.5:
         harm = f"beside which the distances between the other rows vanish in {points.dtype}"
         raise _named(backend, points, largest_entry(summary), harm)
-    for value in (summary.greatest, summary.least):
+    for value in () if drops_strays else (summary.greatest, summary.least):
         if _is_marker(value, points.dtype) and _stands_apart(backend, points, value, bulk):
             raise _named(backend, points, value, "a usual marker of missing data, and far from all the rest")
         # Distances from so far away round to steps of this size, and each step holds its share of the points.

@@ -1,69 +1,64 @@
-"""The vectors that are constant on each component, and how to remove them from a block in O(n)."""
+"""The vectors that are constant on each component, and how to remove them from a panel in O(n)."""
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from ..backends import csr
+from ..backends import Backend, csr
+from ..backends.panels import add_scaled
 from ..backends.records import Array, Csr
-from .operator import Laplacian
 
-_FAN = 128  # entries a row in each stage of a sum, which keeps it parallel and accurate
+_FAN = 1024  # entries a row in each stage of a sum, which keeps it parallel and accurate
 
 
 class NullSpace:
-    def __init__(self, graph: Laplacian, mass: Array) -> None:
-        self._backend, self._mass = graph.backend, mass
-        xp, roots = graph.backend.xp, graph.component_roots()
-        if graph.n and not (roots != roots[0]).any():
-            self.labels, self.sizes = xp.zeros(graph.n, np.int32), np.array([graph.n])
-        else:
-            _, labels, sizes = xp.unique(roots, return_inverse=True, return_counts=True)
-            self.labels, self.sizes = labels.astype(np.int32), graph.backend.to_host(sizes)
-        self.count = len(self.sizes)
-        self._rounded: dict[Any, list[Csr]] = {}
+    def __init__(self, backend: Backend, labels: np.ndarray | None, mass: Array, total_mass: float) -> None:
+        """`labels` numbers the components from 0, on the host, or is None for a connected graph."""
+        self._backend, self._mass, self.labels = backend, mass, labels
+        self.masses = np.array([total_mass]) if labels is None else np.bincount(labels, backend.to_host(mass))
+        self.count = len(self.masses)
 
     @cached_property
-    def _sums(self) -> list[Csr]:
-        """Their product adds up mass * x over each component."""
-        backend, xp, sizes = self._backend, self._backend.xp, self.sizes
-        members = backend.stable_argsort(self.labels) if self.count > 1 else xp.arange(len(self.labels))
-        stages: list[Csr] = []
-        while not stages or sizes.max() > 1:
+    def _negated_means(self) -> list[csr.Product]:
+        """Matrices that, one after another, give minus the weighted mean of each component."""
+        backend, n = self._backend, len(self._mass)
+        if self.labels is None:
+            sizes, members, weights = np.array([n]), backend.xp.arange(n, dtype=np.int32), self._mass
+            weights = weights * (-1 / self.masses[0])
+        else:
+            order = np.argsort(self.labels, kind="stable")
+            sizes, members = np.bincount(self.labels), backend.to_device(order.astype(np.int32))
+            weights = backend.to_device((backend.to_host(self._mass) / -self.masses[self.labels])[order])
+        stages: list[csr.Product] = []
+        while True:
+            # Each component's entries are cut into rows of at most _FAN, whose sums are the next entries.
             parts = -(-sizes // _FAN)
             within = np.arange(parts.sum()) - np.repeat(np.cumsum(parts) - parts, parts)
             indptr = np.append(np.repeat(np.cumsum(sizes) - sizes, parts) + _FAN * within, len(members))
-            data = xp.ones(len(members)) if stages else self._mass[members]
-            stages.append(
-                Csr(xp.asarray(indptr, np.int64), members.astype(np.int32), data, len(within), len(members))
+            stage = Csr(
+                backend.to_device(indptr.astype(np.int64)), members, weights, len(within), len(members)
             )
-            members, sizes = xp.arange(len(within)), parts
-        return stages
+            stages.append(csr.Product(backend, stage))
+            if parts.max() == 1:
+                return stages
+            sizes, members = parts, backend.to_device(np.arange(len(within), dtype=np.int32))
+            weights = backend.to_device(np.ones(len(within)))
 
     @cached_property
-    def masses(self) -> Array:
-        """Of the components."""
-        totals = self._sums[0].data
-        for stage in self._sums:
-            totals = csr.row_sums(self._backend, stage.indptr, totals)
-        return totals
-
-    def remove(self, block: Array) -> Array:
-        """Subtracts each component's weighted mean, in place."""
+    def _spread(self) -> csr.Product:
+        """From components to their nodes."""
         backend = self._backend
-        if block.dtype not in self._rounded:
-            spread = csr.one_per_row(backend, self.labels, (-1 / self.masses)[self.labels], self.count)
-            self._rounded = {
-                block.dtype: [csr.in_precision(stage, block.dtype) for stage in (*self._sums, spread)]
-            }
-        *stages, spread = self._rounded[block.dtype]
-        sums = block
-        for stage in stages:
-            sums = csr.multiply(
-                backend, stage, sums, backend.empty_block(stage.n_rows, block.shape[1], block.dtype)
-            )
-        return csr.multiply(backend, spread, sums, block, base=block)
+        assert self.labels is not None
+        return csr.Product(backend, csr.indicator(backend, backend.to_device(self.labels), self.count))
+
+    def remove(self, panel: Array) -> Array:
+        """Subtracts each component's weighted mean, in place."""
+        backend, means = self._backend, panel
+        for stage in self._negated_means:
+            means = stage(means, backend.empty((stage.n_rows, panel.shape[1]), panel.dtype))
+        if self.labels is None:
+            return add_scaled(backend, panel, base=panel, by_column=means[0])
+        return self._spread(means, panel, base=panel)
 
 
 def component_waves(masses: np.ndarray, count: int) -> np.ndarray:

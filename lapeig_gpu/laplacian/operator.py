@@ -1,124 +1,113 @@
-"""A weighted graph as the solver sees it, and the CSR form of one."""
+"""What the solvers need of a Laplacian, and its CSR form."""
 
 from abc import ABC, abstractmethod
-from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+import numpy as np
 
 from ..backends import Backend, csr
-from ..backends.records import DIFFERENCES, EXACT_DIFFERENCES, Array, Csr
-
-
-class Coarsening(NamedTuple):
-    members: Csr  # the nodes of each aggregate; those with no edges may be left out
-    prolongation: Csr
-    restriction: Csr
-    graph: "CsrLaplacian"
-    is_smooth: bool = False  # or else the prolongation is constant on each aggregate
+from ..backends.records import Array, Csr
 
 
 class Laplacian(ABC):
+    """L = D - K on n nodes. Self-loops cancel, so they play no part."""
+
     backend: Backend
     n: int
-    diagonal: Array  # of L, which leaves out the self-loops
+    diagonal: Array
+    jacobi_diagonal: Array  # J, with J⁻¹L safely under 2: about L's own, with one more heavy edge
 
     @abstractmethod
-    def apply(self, x: Array, out: Array, careful: bool = False) -> Array:
-        """out = L x. If `careful`, x'L x is accurate even where x jumps across a bottleneck."""
-
-    @property
-    @abstractmethod
-    def jacobi_diagonal(self) -> Array:
-        """A diagonal D with D⁻¹L safely under 2: about L's own, with one more heavy edge."""
+    def apply(self, x: Array, out: Array) -> Array:
+        """out = L x for a panel, with x'L x accurate even where x jumps across a bottleneck."""
 
     @abstractmethod
-    def component_roots(self) -> Array:
-        """Equal for two nodes exactly when they are connected, and less than n."""
+    def apply_to_direction(self, w: Array, out: Array) -> Array:
+        """out = L w, faster. It may first round w in place, which does a search direction no harm."""
 
     @abstractmethod
     def as_csr(self) -> "CsrLaplacian": ...
 
-    def own_coarsening(self) -> Coarsening | None:
-        """A coarse level that comes cheaply from how the graph is stored."""
-        return None
+    def shrink(self) -> None:  # noqa: B027
+        """Give up any memory that only saves time."""
 
 
 class CsrLaplacian(Laplacian):
-    """Weights are float64, with nothing but zeros on the diagonal. Coarse graphs have some negative ones."""
-
     def __init__(self, backend: Backend, weights: Csr) -> None:
+        """Takes over symmetric float64 weights, and zeroes their diagonal. Coarse ones may be negative."""
         self.backend, self.weights, self.n = backend, weights, weights.n_rows
-        self.diagonal = csr.row_sums(backend, weights.indptr, weights.data)
-        self._rounded: dict[Any, Csr] = {}
+        self.diagonal, self.heaviest, self.jacobi_diagonal = described = backend.xp.empty((3, self.n))
+        backend.launch("describe_rows", self.n, weights, *described)
+        self.product = csr.Product(backend, weights)
 
-    def apply(self, x: Array, out: Array, careful: bool = False) -> Array:
-        if x.dtype not in self._rounded:
-            self._rounded = {x.dtype: csr.in_precision(self.weights, x.dtype)}
-        return csr.multiply(
-            self.backend,
-            self._rounded[x.dtype],
-            x,
-            out,
-            differences=EXACT_DIFFERENCES if careful else DIFFERENCES,
-        )
+    def apply(self, x: Array, out: Array) -> Array:
+        return self.product.of_differences(x, out, is_exact=True)
 
-    @cached_property
-    def heaviest(self) -> Array:
-        """Each row's greatest weight."""
-        maxima = self.backend.xp.empty(self.n)
-        self.backend.launch("row_maxima", self.n, self.weights.indptr, self.weights.data, maxima)
-        return maxima
-
-    @cached_property
-    def jacobi_diagonal(self) -> Array:
-        magnitudes = csr.row_sums(self.backend, self.weights.indptr, abs(self.weights.data))
-        return (magnitudes + self.diagonal) / 2 + self.heaviest
-
-    def component_roots(self) -> Array:
-        return self.backend.component_roots(self.weights)
+    def apply_to_direction(self, w: Array, out: Array) -> Array:
+        return self.product.of_differences(w, out, is_exact=False)
 
     def as_csr(self) -> "CsrLaplacian":
         return self
 
+    def component_labels(self) -> np.ndarray | None:
+        """On the host, numbered from 0 in the order of their first nodes. None if there is one component."""
+        backend = self.backend
+        parents, roots = backend.xp.arange(self.n, dtype=np.int32), backend.xp.empty(self.n, np.int32)
+        backend.launch("link_components", self.n, self.weights, parents)
+        backend.launch("component_roots", self.n, parents, roots)
+        if not backend.summarize(roots).greatest:
+            return None
+        return np.unique(backend.to_host(roots), return_inverse=True)[1].astype(np.int32)
+
 
 class Affinity(NamedTuple):
-    """K, after any density correction."""
+    """The weights K after any density correction. Arrays have an entry for each node.
 
-    graph: Laplacian
+    A node stands for m identical rows of the input. Its `degrees` are those of one such row, while the
+    Laplacian joins two nodes by the weight of all the edges between their rows.
+    """
+
+    laplacian: Laplacian
     degrees: Array
-    scale: Array  # degree ** -alpha, from before the correction
     plain_degrees: Array  # from before the correction
-    n_edges: int
+    density_scale: Array | None  # plain_degrees ** -alpha, unless alpha is 0
+    multiplicities: Array | None  # in float64, unless all are 1
+    n_edges: int  # between rows
 
 
-def density_scale(backend: Backend, degrees: Array, alpha: float) -> Array:
-    return backend.xp.where(degrees > 0, degrees, 1) ** -alpha if alpha else backend.xp.ones(len(degrees))
+def density_scale(backend: Backend, degrees: Array, alpha: float) -> Array | None:
+    return backend.xp.where(degrees > 0, degrees, 1) ** -alpha if alpha else None
 
 
-def rescale(backend: Backend, weights: Csr, scale: Array) -> Csr:
+def product_of(first: Array | None, second: Array | None) -> Array | None:
+    """Of two factors, where None stands for 1."""
+    return first if second is None else second if first is None else first * second
+
+
+def rescale(backend: Backend, weights: Csr, scale: Array | None) -> Csr:
     """diag(scale) weights diag(scale), multiplied in an order that keeps it symmetric and finite."""
+    if scale is None:
+        return weights
     xp, own, other = backend.xp, scale[csr.rows_of(backend, weights)], scale[weights.indices]
     return weights._replace(data=weights.data * xp.minimum(own, other) * xp.maximum(own, other))
 
 
-def without_loops(backend: Backend, weights: Csr) -> Csr:
-    return csr.select(
-        backend, weights, (weights.indices != csr.rows_of(backend, weights)) & (weights.data != 0)
-    )
-
-
-def csr_affinity(backend: Backend, weights: Csr, alpha: float) -> Affinity:
+def csr_affinity(
+    backend: Backend, weights: Csr, alpha: float, multiplicities: Array | None = None
+) -> Affinity:
     """From K with positive entries, whose data it takes over."""
-    degrees = plain_degrees = csr.row_sums(backend, weights.indptr, weights.data)
-    scale = density_scale(backend, degrees, alpha)
-    if alpha:
+
+    def row_degrees(node_weights: Csr) -> Array:
+        totals = csr.row_sums(backend, node_weights.indptr, node_weights.data)
+        return totals if multiplicities is None else totals / multiplicities
+
+    n_edges = len(weights.data)
+    if multiplicities is not None:
+        neighbours = csr.row_sums(backend, weights.indptr, multiplicities, weights.indices)
+        n_edges = round(backend.summarize(neighbours * multiplicities).total)
+    weights = rescale(backend, weights, multiplicities)
+    degrees = plain_degrees = row_degrees(weights)
+    if (scale := density_scale(backend, degrees, alpha)) is not None:
         weights = rescale(backend, weights, scale)
-        degrees = csr.row_sums(backend, weights.indptr, weights.data)
-    backend.xp.multiply(weights.data, weights.indices != csr.rows_of(backend, weights), out=weights.data)
-    return Affinity(CsrLaplacian(backend, weights), degrees, scale, plain_degrees, len(weights.data))
-
-
-def aggregate_transfers(backend: Backend, aggregates: Array, count: int) -> tuple[Csr, Csr]:
-    """The prolongation that is constant on each aggregate, and its transpose."""
-    prolongation = csr.one_per_row(backend, aggregates, backend.xp.ones(len(aggregates)), count)
-    prolongation = csr.select(backend, prolongation, aggregates >= 0)
-    return prolongation, csr.transpose(backend, prolongation)
+        degrees = row_degrees(weights)
+    return Affinity(CsrLaplacian(backend, weights), degrees, plain_degrees, scale, multiplicities, n_edges)

@@ -1,128 +1,83 @@
-"""The graph as pairs of 32-point tiles, which takes about a bit for each pair of nearby points."""
-
-from functools import cached_property
+"""The Laplacian as pairs of 32-point tiles, which takes about a bit for each pair of nearby points."""
 
 import numpy as np
 
-from ..backends import csr
-from ..backends.records import INDICATOR, TILE, Array, Csr, Pieces, TileOperator
+from ..backends.records import INDICATOR, Array, TileGraph
 from ..graph.weight_function import WeightFunction
 from ..neighbors.search import weigh
 from ..neighbors.tiles import TileSearch, pair_tiles
-from .operator import (
-    Affinity,
-    Coarsening,
-    CsrLaplacian,
-    Laplacian,
-    aggregate_transfers,
-    density_scale,
-    rescale,
-    without_loops,
-)
-
-_NEIGHBOURS_PER_AGGREGATE = 8  # an aggregate of several tiles holds at most 1/8 of a mean neighbourhood
+from .operator import Affinity, CsrLaplacian, Laplacian, density_scale, product_of, rescale
 
 
 class TileLaplacian(Laplacian):
+    """Of the weights scale_i K_ij scale_j. The scale holds multiplicities and the density correction."""
+
     def __init__(
-        self, search: TileSearch, radii: Array, weight_function: WeightFunction, alpha: float, mask_bytes: int
+        self,
+        search: TileSearch,
+        squared_radii: Array,
+        weight_function: WeightFunction,
+        alpha: float,
+        mask_bytes: int,
+        multiplicities: Array | None = None,
     ) -> None:
-        backend, xp = search.backend, search.backend.xp
-        self.backend, self.n = backend, len(radii)
-        self._search, self._radii, self._strong_share = search, radii, weight_function.strong_share()
-        self._tiles, self._weighting = search.row_tiles(search.points, radii), weight_function.on(backend)
-        plain = weight_function.kind == INDICATOR
-        self._pairs, counts = pair_tiles(
-            backend, self._tiles, self._tiles, self._weighting, plain, mask_bytes * plain
-        )
-        self._n_edges = int(counts.sum(dtype=np.int64))
-        self._plain_degrees = counts.astype(np.float64) if plain else self._row_sums(xp.ones(self.n))
-        self._scale, self._is_scaled = density_scale(backend, self._plain_degrees, alpha), bool(alpha)
-        self._reach = self._row_sums(self._scale) if alpha else self._plain_degrees
-        self.diagonal = xp.maximum(self._reach - self._scale, 0) * self._scale * (counts > 1)
+        backend = self.backend = search.backend
+        self.n, self.weight_function = len(squared_radii), weight_function
+        self._search, self._squared_radii = search, squared_radii
+        tiles, weighting = search.row_tiles(search.points, squared_radii), weight_function.on(backend)
+        is_indicator = weight_function.kind == INDICATOR
+        pairs, self.neighbour_counts = pair_tiles(backend, tiles, tiles, weighting, is_indicator, mask_bytes)
+        counts = backend.summarize(self.neighbour_counts)
+        self.mean_neighbours = counts.total / self.n
 
-    @cached_property
-    def jacobi_diagonal(self) -> Array:
-        """The degrees, self-loops included."""
-        return self._scale * self._reach
+        def row_sums(scale: Array | None, as_ones: bool = False) -> Array:
+            if is_indicator and scale is None:
+                return self.neighbour_counts.astype(np.float64)
+            sums = backend.xp.empty(self.n)
+            backend.launch(
+                "sum_tile_rows", len(pairs.cut_stop), tiles, pairs, weighting, scale, int(as_ones), sums
+            )
+            return sums
 
-    @property
+        plain_degrees = row_sums(multiplicities)
+        correction = density_scale(backend, plain_degrees, alpha)
+        scale = product_of(multiplicities, correction)
+        scaled_sums = plain_degrees if correction is None else row_sums(scale)
+        self.graph = TileGraph(tiles, pairs, weighting, scale, scaled_sums, int(counts.greatest))
+        if not is_indicator:
+            least, greatest, _ = backend.summarize(squared_radii)
+            self.graph = self.graph._replace(has_one_radius=least == greatest)
+
+        # The degree, self-loop included, suits Jacobi. But many identical rows make a far heavier self-loop.
+        self.diagonal, self.jacobi_diagonal = scaled_sums - 1, scaled_sums
+        if scale is not None:
+            least, greatest, _ = backend.summarize(scale)
+            self.graph = self.graph._replace(scale_spread=greatest / least)
+            self.diagonal = backend.xp.maximum(scaled_sums - scale, 0) * scale
+            self.jacobi_diagonal = backend.xp.minimum(scale * scaled_sums, 2 * self.diagonal)
+
+        self._degrees = product_of(correction, scaled_sums), plain_degrees, correction, multiplicities
+        self._n_edges = round(counts.total)
+        if multiplicities is not None:
+            neighbours = plain_degrees if is_indicator else row_sums(multiplicities, as_ones=True)
+            self._n_edges = round(backend.summarize(neighbours * multiplicities).total)
+
     def affinity(self) -> Affinity:
-        return Affinity(self, self.jacobi_diagonal, self._scale, self._plain_degrees, self._n_edges)
+        return Affinity(self, *self._degrees, self._n_edges)
 
-    def _row_sums(self, scale: Array) -> Array:
-        ones, sums = (self.backend.empty_block(self.n, 8, np.float64) for _ in range(2))
-        ones.fill(1)
-        return self.backend.apply_tiles(self._operator(scale), ones, sums)[:, 0].copy()
+    def apply(self, x: Array, out: Array) -> Array:
+        return self.backend.apply_tiles(self.graph, x, out)
 
-    def _operator(self, scale: Array) -> TileOperator:
-        return TileOperator(self._tiles, self._tiles, self._pairs, self._weighting, scale)
-
-    def apply(self, x: Array, out: Array, careful: bool = False) -> Array:
-        operator = self._operator(self._scale)._replace(reach=self._reach, by_edge=int(careful))
-        return self.backend.apply_tiles(operator, x, out)
-
-    def component_roots(self) -> Array:
-        aggregates = self._coarsening.prolongation.indices
-        return self._coarsening.graph.component_roots()[aggregates]
+    def apply_to_direction(self, w: Array, out: Array) -> Array:
+        return self.backend.apply_tiles_to_direction(self.graph, w, out)
 
     def as_csr(self) -> CsrLaplacian:
-        backend, radii = self.backend, self._radii
+        backend, radii = self.backend, self._squared_radii
         edges = self._search.joined(self._search.points, radii, radii)
-        weights = rescale(backend, weigh(backend, edges, radii, radii, self._weighting), self._scale)
-        return CsrLaplacian(backend, without_loops(backend, weights))
+        weights = weigh(backend, edges, radii, radii, self.graph.weighting)
+        return CsrLaplacian(backend, rescale(backend, weights, self.graph.scale))
 
-    def own_coarsening(self) -> Coarsening:
-        return self._coarsening
-
-    @cached_property
-    def _coarsening(self) -> Coarsening:
-        backend, xp = self.backend, self.backend.xp
-        pieces, aggregates = self._split()
-        n_pieces, count = len(pieces.tile), int(pieces.aggregate[-1]) + 1
-        arguments = (self._tiles, self._pairs, self._weighting, pieces)
-        lengths = xp.zeros(n_pieces + 1, np.int64)
-        backend.launch(
-            "coarsen_tiles", n_pieces, *arguments, 1, Csr(lengths, xp.empty(0, np.int32), xp.empty(0), 0, 0)
-        )
-        entries = csr.allocate(backend, xp.cumsum(lengths), count, np.float64)
-        backend.launch("coarsen_tiles", n_pieces, *arguments, 0, entries)
-        rows = pieces.aggregate[csr.rows_of(backend, entries)]
-        kept = xp.flatnonzero((entries.data > 0) & (entries.indices != rows))
-        weights = csr.from_entries(
-            backend, rows[kept], entries.indices[kept], entries.data[kept], (count, count), repeats=True
-        )
-
-        prolongation, restriction = aggregate_transfers(backend, aggregates, count)
-        if self._is_scaled:  # a mean for each aggregate is close enough for a preconditioner
-            totals = csr.row_sums(backend, restriction.indptr, self._scale[restriction.indices])
-            weights = rescale(backend, weights, totals / xp.diff(restriction.indptr))
-        return Coarsening(restriction, prolongation, restriction, CsrLaplacian(backend, weights))
-
-    def _split(self) -> tuple[Pieces, Array]:
-        """The pieces, and each point's aggregate."""
-        backend, xp, n_tiles = self.backend, self.backend.xp, len(self._pairs.cut_stop)
-        bits, leaders = xp.empty(self.n, np.uint32), xp.empty(self.n, np.int32)
-        backend.launch("split_tiles", n_tiles, self._tiles, self._strong_share, bits, leaders)
-        firsts = xp.flatnonzero(leaders == xp.arange(self.n, dtype=np.int32))
-        tile = (firsts // TILE).astype(np.int32)
-        start = xp.searchsorted(tile, xp.arange(n_tiles + 1, dtype=np.int32)).astype(np.int64, copy=False)
-        aggregate = (xp.cumsum(~self._continues_clique()[tile]) - 1).astype(np.int32)
-        aggregate_of_first = xp.empty(self.n, np.int32)
-        aggregate_of_first[firsts] = aggregate
-        return Pieces(start, tile, bits[firsts], aggregate), aggregate_of_first[leaders]
-
-    def _continues_clique(self) -> Array:
-        """For each tile, whether a small run holds it and the tile before, with all its points joined."""
-        xp, tiles, n_tiles = self.backend.xp, self._tiles, len(self._pairs.cut_stop)
-        continues = xp.zeros(n_tiles, bool)
-        lows, highs, radii = tiles.lows[:n_tiles], tiles.highs[:n_tiles], tiles.least_radii[:n_tiles, 0]
-        run = 2
-        while run * TILE * _NEIGHBOURS_PER_AGGREGATE * self.n <= self._n_edges:
-            even, odd = slice(0, n_tiles // run * 2, 2), slice(1, n_tiles // run * 2, 2)
-            lows, highs = xp.minimum(lows[even], lows[odd]), xp.maximum(highs[even], highs[odd])
-            radii = xp.minimum(radii[even], radii[odd])
-            is_clique = ((highs - lows) ** 2).sum(axis=1) <= 0.99 * self._strong_share * radii
-            continues[run // 2 : n_tiles // run * run : run] = is_clique
-            run *= 2
-        return continues
+    def shrink(self) -> None:
+        """Without masks, each product measures the pairs again."""
+        pairs = self.graph.pairs._replace(masks=self.backend.xp.empty(0, np.uint32), stored=0)
+        self.graph = self.graph._replace(pairs=pairs)

@@ -9,10 +9,10 @@ import numpy as np
 import scipy.linalg
 
 from ..backends.records import Array
+from ..inputs import to_host
 from ..pipeline import laplacian_eigenmaps
 from ..progress import Listener
 from ..radius.automatic import paper_radius
-from ..result import to_host
 from .catalogue import find_shape
 from .shape import LAPLACIANS, Shape
 from .trials import run_trials

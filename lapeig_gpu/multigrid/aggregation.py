@@ -1,64 +1,83 @@
-"""Algebraic smoothed aggregation: one coarser graph from a CSR graph."""
+"""Smoothed aggregation: one coarser Laplacian from a CSR one."""
 
 import numpy as np
 
-from ..backends import Backend, csr
-from ..backends.records import Array, Csr
-from ..laplacian.operator import Coarsening, CsrLaplacian, aggregate_transfers, without_loops
+from ..backends import csr
+from ..backends.records import Array, Csr, Jacobi, RootStep
+from ..laplacian.operator import CsrLaplacian
+from .coarsening import Coarsening
 
 _STRENGTH = 0.2  # of the heaviest edge in the row
-_SMOOTHING = 1.25
+_DAMPING = 1.25
 _FILL_LIMIT = 8  # products an edge, past which smoothing would fill the coarse graph
-_ROOT = 1 << 62
-_NODE_BITS = (1 << 31) - 1
+_ROUNDS_A_CHECK = 3  # since asking whether all nodes are decided makes the host wait for the card
+# A step between two aggregates costs more energy than the slope that it stands for, so a correction that
+# is constant on each falls short.
+_OVERCORRECTION = 1.5
 
 
-def coarsen(graph: CsrLaplacian) -> Coarsening:
-    backend, xp, weights, heaviest = graph.backend, graph.backend.xp, graph.weights, graph.heaviest
-    rows = csr.rows_of(backend, weights)
-    strong = csr.select(backend, weights, weights.data > _STRENGTH * heaviest[rows])
-    aggregates, count = _aggregate(backend, strong, heaviest > 0)
-    prolongation, members = aggregate_transfers(backend, aggregates, count)
-    restriction = members
-    if not count:
-        return Coarsening(
-            members, prolongation, restriction, CsrLaplacian(backend, restriction._replace(n_columns=0))
+class SmoothedAggregation(Coarsening):
+    def __init__(self, laplacian: CsrLaplacian) -> None:
+        backend, weights, self._laplacian = laplacian.backend, laplacian.weights, laplacian
+        tentative = csr.indicator(backend, *standard_aggregation(laplacian))
+        self.members = csr.transpose(backend, tentative)
+
+        # P = (I - damping J⁻¹L) T, where T is constant on each aggregate.
+        steps = _DAMPING / (laplacian.jacobi_diagonal + np.finfo(float).tiny)
+        smoother = csr.with_diagonal(backend, weights, steps, 1 - steps * laplacian.diagonal)
+        prolongation = backend.multiply_sparse(smoother, tentative)
+        del smoother
+        terms = backend.summarize(csr.row_lengths(prolongation) * csr.row_lengths(weights)).total
+        is_smooth = terms <= _FILL_LIMIT * len(weights.data)
+        prolongation = prolongation if is_smooth else tentative
+        restriction = csr.transpose(backend, prolongation) if is_smooth else self.members
+
+        # The coarse weights are the entries of -P'L P.
+        image = backend.multiply_sparse(
+            csr.with_diagonal(backend, weights, None, -1 * laplacian.diagonal), prolongation
+        )
+        self.coarse = CsrLaplacian(backend, backend.multiply_sparse(restriction, image))
+        if not is_smooth:
+            restriction = restriction._replace(data=restriction.data * _OVERCORRECTION)
+        self.prolongation, self.restriction = (
+            csr.Product(backend, prolongation),
+            csr.Product(backend, restriction),
         )
 
-    identity = csr.one_per_row(backend, xp.arange(graph.n), graph.diagonal, graph.n)
-    laplacian = csr.to_library(backend, identity) - csr.to_library(backend, weights)
-    tentative = csr.to_library(backend, prolongation)
-    image = csr.library_product(backend, laplacian, tentative)
-    fill = float((xp.diff(image.indptr).astype(np.float64) * xp.diff(weights.indptr)).sum())
-    is_smooth = fill <= _FILL_LIMIT * len(rows)
-    if is_smooth:
-        diagonal = graph.jacobi_diagonal
-        steps = identity._replace(data=_SMOOTHING / xp.where(diagonal > 0, diagonal, np.inf))
-        smoothed = tentative - csr.library_product(backend, csr.to_library(backend, steps), image)
-        prolongation, restriction = csr.from_library(smoothed), csr.from_library(smoothed.T)
-        image = csr.library_product(backend, laplacian, smoothed)
-    coarse = csr.from_library(csr.library_product(backend, csr.to_library(backend, restriction), image))
-    coarse = without_loops(backend, coarse._replace(data=-coarse.data))
-    return Coarsening(members, prolongation, restriction, CsrLaplacian(backend, coarse), is_smooth)
+    def restrict(self, jacobi: Jacobi, rhs: Array, scratch: Array, out: Array) -> Array:
+        return self.restriction(self._laplacian.product.relax(jacobi, rhs, None, scratch), out)
+
+    def prolong(self, jacobi: Jacobi, correction: Array, rhs: Array, scratch: Array) -> Array:
+        # The first sweep's result, steps * rhs, is cheaper to redo than to keep.
+        self.prolongation(correction, scratch, base=rhs, base_factors=jacobi.steps)
+        return self._laplacian.product.relax(jacobi, rhs, scratch, rhs)
 
 
-def _aggregate(backend: Backend, strong: Csr, has_edges: Array) -> tuple[Array, int]:
-    """Roots are chosen so that none is two strong edges from another, and each node joins one that is."""
-    xp, n = backend.xp, strong.n_rows
+def standard_aggregation(laplacian: CsrLaplacian) -> tuple[Array, int]:
+    """Each node's aggregate, or -1 where it has no edge, and the number of aggregates.
 
-    def spread(keys: Array) -> Array:
-        maxima = xp.empty_like(keys)
-        backend.launch("neighbour_maxima", n, strong.indptr, strong.indices, keys, maxima)
-        return maxima
+    Roots are chosen so that none is within two strong edges of another, and each node joins one that is.
+    """
+    backend, xp, n = laplacian.backend, laplacian.backend.xp, laplacian.n
+    weights: Csr = laplacian.weights
+    keys, spread = xp.empty((2, n), np.int64)
 
-    nodes = xp.arange(n, dtype=np.int64)
-    priorities = nodes * 0x9E3779B1 & 0x7FFFFFFF
-    priorities = (priorities ^ priorities >> 15) * 0x2C1B3C6D & 0x3FFFFFFF
-    keys = ((priorities + 1) << 31 | nodes) * has_edges  # 0 once ruled out, and over _ROOT once chosen
-    while (undecided := (keys > 0) & (keys < _ROOT)).any():
-        nearby = spread(spread(keys))
-        keys = xp.where(undecided, xp.where(nearby == keys, keys | _ROOT, keys * (nearby < _ROOT)), keys)
-    numbers = xp.cumsum(keys > 0) - 1
-    for _ in range(2):
-        keys = xp.where(keys > 0, keys, spread(keys))
-    return xp.where(has_edges, numbers[keys & _NODE_BITS], -1).astype(np.int32), int(numbers[-1]) + 1
+    def step(kind: RootStep, source: Array, target: Array, pending: Array | None = None) -> None:
+        backend.launch(
+            "choose_roots", n, weights, laplacian.heaviest, _STRENGTH, int(kind), source, target, pending
+        )
+
+    step(RootStep.FIRST_KEYS, keys, keys)
+    is_open = True
+    while is_open:
+        pending = xp.zeros(1, np.int32)
+        for round_ in range(1, _ROUNDS_A_CHECK + 1):
+            step(RootStep.SPREAD, keys, spread)
+            step(RootStep.DECIDE, spread, keys, pending if round_ == _ROUNDS_A_CHECK else None)
+        is_open = bool(backend.to_host(pending)[0])
+    roots_so_far = xp.cumsum(keys > 0, dtype=np.int64)
+    step(RootStep.JOIN, keys, spread)
+    step(RootStep.JOIN, spread, keys)
+    aggregates = xp.empty(n, np.int32)
+    backend.launch("number_aggregates", n, keys, roots_so_far, aggregates)
+    return aggregates, int(roots_so_far[-1])

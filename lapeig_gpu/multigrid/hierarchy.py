@@ -1,4 +1,4 @@
-"""The preconditioner: a V-cycle over ever coarser graphs, which approximates (L + shift B)⁻¹."""
+"""The problem L u = λ B u on a graph, and on ever coarser ones."""
 
 from functools import cached_property
 from typing import Any
@@ -6,95 +6,82 @@ from typing import Any
 import numpy as np
 
 from ..backends import csr
-from ..backends.blocks import add_scaled
-from ..backends.records import Array, Csr
-from ..eigen.dense import DENSE_SIZE, DensePairs, dense_pairs
+from ..backends.records import Array, Summary
 from ..laplacian.null_space import NullSpace
-from ..laplacian.operator import Coarsening, Laplacian
-from .aggregation import coarsen
+from ..laplacian.operator import Laplacian
+from ..laplacian.tiles import TileLaplacian
+from .aggregation import SmoothedAggregation
+from .coarsening import Coarsening
+from .tile_aggregation import TileAggregation
 
-# Steps between aggregates cost more energy than the slopes they stand for, so such a correction falls short.
-_OVERCORRECTION = 1.5
+DENSE_NODES = 600  # of a coarse level that is inverted outright
+_FLOAT32_MASS = 1e-8  # of the greatest; float32 sums would lose a lighter node
 
 
 class Level:
-    """The problem L u = λ B u on one graph. `norm` is about the largest eigenvalue on the finest."""
+    """One problem, with a positive diagonal mass B. Coarser levels are built when first needed."""
 
-    def __init__(self, graph: Laplacian, mass: Array, norm: float | None = None) -> None:
-        self.graph, self.mass, self.backend = graph, mass, graph.backend
-        self.norm = float((graph.diagonal / mass).max()) if norm is None else norm
+    def __init__(self, laplacian: Laplacian, mass: Array, finer: "Level | None" = None) -> None:
+        self.laplacian, self.mass, self.backend, self.n = laplacian, mass, laplacian.backend, laplacian.n
+        self.is_dense = finer is not None and self.n <= DENSE_NODES
+        # About the largest eigenvalue on the finest level.
+        self.norm: float = self.own_quotients.greatest if finer is None else finer.norm
 
     def __repr__(self) -> str:
-        sizes, level = [self.graph.n], self
-        while not level.is_coarsest:
+        sizes, level = [self.n], self
+        while not level.is_dense:
             level = level.coarser
-            sizes.append(level.graph.n)
+            sizes.append(level.n)
         return f"Level({' > '.join(f'{size:,}' for size in sizes)} nodes)"
 
+    @cached_property
+    def own_quotients(self) -> Summary:
+        """Of L_ii / B_ii, the Rayleigh quotient of a vector that lives on one node."""
+        return self.backend.summarize(self.laplacian.diagonal / self.mass)
+
+    @cached_property
+    def masses(self) -> Summary:
+        return self.backend.summarize(self.mass)
+
     @property
-    def is_coarsest(self) -> bool:
-        return self.graph.n <= DENSE_SIZE
+    def suits_float32(self) -> bool:
+        least, greatest, _ = self.masses
+        return least > _FLOAT32_MASS * greatest
+
+    def make_room(self, size: int, what: str) -> None:
+        """For `size` more bytes, at the expense of the graph's speed if need be."""
+        self.backend.make_room(size)
+        if not self.backend.has_room(size):
+            self.laplacian.shrink()
+            self.backend.make_room(size)
+            self.backend.require(size, what)
+
+    def mass_in(self, dtype: Any) -> Array:
+        return self.mass if dtype == np.float64 else self._single_mass
+
+    @cached_property
+    def _single_mass(self) -> Array:
+        return self.mass.astype(np.float32)
 
     @cached_property
     def null_space(self) -> NullSpace:
-        return NullSpace(self.graph, self.mass)
-
-    @cached_property
-    def all_pairs(self) -> DensePairs:
-        return dense_pairs(self.graph, self.mass)
+        if isinstance(self.laplacian, TileLaplacian):  # its aggregates are connected, and far fewer
+            assert isinstance(self.coarsening, TileAggregation)
+            labels = self.coarsening.coarse.component_labels()
+            labels = labels if labels is None else labels[self.backend.to_host(self.coarsening.aggregates)]
+        else:
+            labels = self.laplacian.as_csr().component_labels()
+        return NullSpace(self.backend, labels, self.mass, self.masses.total)
 
     @cached_property
     def coarsening(self) -> Coarsening:
-        return self.graph.own_coarsening() or coarsen(self.graph.as_csr())
+        if isinstance(self.laplacian, TileLaplacian):
+            return TileAggregation(self.laplacian)
+        return SmoothedAggregation(self.laplacian.as_csr())
 
     @cached_property
     def coarser(self) -> "Level":
         # Summed over the aggregates rather than restricted, since smoothing could make a mass negative.
         members = self.coarsening.members
-        mass = csr.row_sums(self.backend, members.indptr, self.mass[members.indices])
-        return Level(self.coarsening.graph, mass, self.norm)
-
-
-class Cycle:
-    """The V-cycle from one level down, for blocks of one width and precision."""
-
-    def __init__(self, level: Level, width: int, dtype: Any) -> None:
-        self._level, self._backend, self._dtype = level, level.backend, dtype
-        if not level.is_coarsest:
-            self._prolongation = csr.in_precision(level.coarsening.prolongation, dtype)
-            restriction = level.coarsening.restriction
-            factor = 1 if level.coarsening.is_smooth else _OVERCORRECTION
-            self._restriction = csr.in_precision(restriction._replace(data=restriction.data * factor), dtype)
-            self._coarser = Cycle(level.coarser, width, dtype)
-            self._coarse_blocks = [
-                level.backend.empty_block(level.coarser.graph.n, width, dtype) for _ in range(3)
-            ]
-
-    def set_shift(self, shift: float) -> None:
-        level = self._level
-        if level.is_coarsest:
-            self._inverse = csr.in_precision(_dense_inverse(level, shift), self._dtype)
-            return
-        self._steps = (1 / (level.graph.jacobi_diagonal + shift * level.mass)).astype(self._dtype)
-        self._coarser.set_shift(shift)
-
-    def __call__(self, residual: Array, out: Array, scratch: Array) -> Array:
-        backend, graph = self._backend, self._level.graph
-        if self._level.is_coarsest:
-            return csr.multiply(backend, self._inverse, residual, out)
-        coarse_residual, correction, coarse_scratch = self._coarse_blocks
-        add_scaled(backend, out, None, self._steps, residual)
-        backend.xp.subtract(residual, graph.apply(out, scratch), out=scratch)
-        csr.multiply(backend, self._restriction, scratch, coarse_residual)
-        self._coarser(coarse_residual, correction, coarse_scratch)
-        csr.multiply(backend, self._prolongation, correction, out, base=out)
-        return add_scaled(backend, out, out, self._steps, residual, minus=graph.apply(out, scratch))
-
-
-def _dense_inverse(level: Level, shift: float) -> Csr:
-    """Shifted and never truncated: a pseudo-inverse would drop the tiny eigenvalues."""
-    (rows, values, vectors), n, xp = level.all_pairs, level.graph.n, level.backend.xp
-    inverse = np.zeros((n, n))
-    inverse[np.ix_(rows, rows)] = vectors / (values + shift) @ vectors.T
-    indptr, columns = n * np.arange(n + 1, dtype=np.int64), np.tile(np.arange(n, dtype=np.int32), n)
-    return Csr(xp.asarray(indptr), xp.asarray(columns), xp.asarray(inverse.ravel()), n, n)
+        mass = csr.row_sums(self.backend, members.indptr, self.mass, members.indices)
+        return Level(self.coarsening.coarse, mass, finer=self)

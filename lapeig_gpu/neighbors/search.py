@@ -2,13 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property, wraps
-from typing import Any, Protocol, Self, TypeVar
+from typing import Any, Self, TypeVar
 
-import numpy as np
-
-from ..backends import Backend, csr
+from ..backends import Backend
 from ..backends.records import Array, Csr, Weighting
 from .rule import THINNING, RadiusRule
 
@@ -25,16 +22,6 @@ def shared_property(make: Callable[[Any], _Result]) -> cached_property[_Result]:
         return result
 
     return cached_property(finished)
-
-
-class Links(Protocol):
-    """The edges from some queries to the points."""
-
-    def sums(self, weighting: Weighting, values: Array) -> Array:
-        """K @ values, for a float64 block."""
-
-    def coincident(self) -> Array:
-        """For each query, a point at the same place, or -1."""
 
 
 class Search(ABC):
@@ -81,36 +68,9 @@ class Search(ABC):
         """[query][rank]: the least positive distances in no order, where those come faster than lists."""
         return None
 
-    def link(self, queries: Array, radii: Array, point_radii: Array, found: Csr | None = None) -> Links:
-        """The same pairs as `joined`, in whichever form is fastest."""
-        return CsrLinks(self.backend, self.joined(queries, radii, point_radii, found), radii, point_radii)
-
 
 def weigh(backend: Backend, edges: Csr, radii: Array, point_radii: Array, weighting: Weighting) -> Csr:
     backend.require(8 * len(edges.data), f"The weights of {len(edges.data):,} edges")
     weights = backend.xp.empty(len(edges.data))
     backend.launch("weigh_edges", edges.n_rows, edges, radii, point_radii, weighting, weights)
     return edges._replace(data=weights)
-
-
-def first_coincident(backend: Backend, edges: Csr) -> Array:
-    xp = backend.xp
-    zeros = csr.select(backend, edges, edges.data == 0)
-    padded = xp.concatenate([zeros.indices, xp.full(1, -1, np.int32)])
-    return xp.where(xp.diff(zeros.indptr) > 0, padded[zeros.indptr[:-1]], -1)
-
-
-@dataclass
-class CsrLinks:
-    backend: Backend
-    edges: Csr
-    radii: Array
-    point_radii: Array
-
-    def sums(self, weighting: Weighting, values: Array) -> Array:
-        weights = weigh(self.backend, self.edges, self.radii, self.point_radii, weighting)
-        out = self.backend.empty_block(weights.n_rows, values.shape[1], np.float64)
-        return csr.multiply(self.backend, weights, values, out)
-
-    def coincident(self) -> Array:
-        return first_coincident(self.backend, self.edges)

@@ -1,6 +1,5 @@
 """Neighbour search by boxes, for points that boxes can prune."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -11,7 +10,6 @@ from ..backends.records import (
     TILE,
     Array,
     Csr,
-    TileOperator,
     TilePairs,
     Tiles,
     Weighting,
@@ -19,7 +17,7 @@ from ..backends.records import (
 )
 from .kd_order import level_sizes, merge_boxes
 from .rule import RadiusRule, least_radius
-from .search import Links, Search, first_coincident, shared_property
+from .search import Search, shared_property
 
 _NO_RADIUS = -1  # joins nothing, not even a coincident point
 _SCATTERED = 64  # points to a query, past which a tile of queries spans too many of them
@@ -166,28 +164,3 @@ class TileSearch(Search):
         queries = self.backend.xp.ascontiguousarray(queries)
         self.backend.launch("bound_radii", len(queries), queries, self.tiles, *rule, least, bounds)
         return self.within(queries, bounds)
-
-    def link(self, queries: Array, radii: Array, point_radii: Array, found: Csr | None = None) -> Links:
-        return TileLinks(
-            self, queries, self.row_tiles(queries, radii), self.row_tiles(self.points, point_radii)
-        )
-
-
-@dataclass
-class TileLinks:
-    search: TileSearch
-    queries: Array
-    rows: Tiles
-    columns: Tiles
-
-    def sums(self, weighting: Weighting, values: Array) -> Array:
-        backend = self.search.backend
-        pairs, _ = pair_tiles(backend, self.rows, self.columns, weighting, weighting.kind == INDICATOR)
-        operator = TileOperator(self.rows, self.columns, pairs, weighting, backend.xp.ones(len(values)))
-        return backend.apply_tiles(
-            operator, values, backend.empty_block(self.rows.n, values.shape[1], np.float64)
-        )
-
-    def coincident(self) -> Array:
-        radii = self.search.backend.xp.zeros(len(self.queries), self.queries.dtype)
-        return first_coincident(self.search.backend, self.search.within(self.queries, radii))

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..backends.records import Array
 from ..neighbors.search import Search
-from ..options import Options
+from ..options import GraphOptions
 from .local import nearest_squared_distances
 
 _SAMPLES = 1000
@@ -76,7 +76,7 @@ class NeighborDistances:
 
 
 def choose_radius(
-    options: Options, growth: NeighborDistances, n: int, dim: int, unit: float
+    options: GraphOptions, growth: NeighborDistances, n: int, dim: int, unit: float
 ) -> tuple[float, int, int]:
     """ε in the input's units, and the floor and ceiling on neighbours, 0 standing for none."""
     floor = ceiling = 0

@@ -1,5 +1,6 @@
 """Laplace-Beltrami eigenvalues with error estimates."""
 
-from .eigenvalues import Spectrum, laplace_beltrami
+from ..result import Spectrum
+from .eigenvalues import laplace_beltrami
 
 __all__ = ["Spectrum", "laplace_beltrami"]

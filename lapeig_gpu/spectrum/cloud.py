@@ -2,20 +2,16 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
-from ..backends import Backend
 from ..backends.records import Array
-from ..errors import INPUT, Message, Option
-from ..graph.from_points import inverse_of
+from ..errors import INPUT, Message
+from ..graph.nodes import Nodes
 from ..graph.weight_function import WeightFunction
-from ..inputs import read_points, working_unit
-from ..neighbors.choosing import build_index, choose_index
-from ..neighbors.duplicates import find_locations
+from ..neighbors.choosing import build_index
 from ..neighbors.kd_order import spaced_rows
-from ..options import Options
+from ..options import GraphOptions
 from ..radius.automatic import OFF_TIES, NeighborDistances, paper_radius
 from ..radius.local import RadiusRule, bounded_neighbours, local_radii
 
@@ -32,22 +28,20 @@ _LEAST_THINNED = 500  # points that thinning should leave
 class Cloud:
     """The distinct points, one radius that suits them all, and which of them lie on the manifold."""
 
-    def __init__(self, backend: Backend, data: Any, options: Options) -> None:
-        points, magnitude = read_points(backend, data, "euclidean")
-        locations = find_locations(backend, points)
-        _check_size(len(locations.rows), points.shape[1], options)
-        self._unit = working_unit(magnitude)
-        self._search, order = choose_index(backend, points[locations.rows] / self._unit, "auto", 0.0, True)
-        self.backend, canonical = self._search.backend, inverse_of(backend, order)
-        of_row = inverse_of(backend, locations.rows) if locations.of_row is None else locations.of_row
-        self._of_row, self._order, self._seed = canonical[of_row], order, options.random_state
+    def __init__(self, nodes: Nodes, options: GraphOptions, k: int, seed: int) -> None:
+        _check_size(nodes.rows.n_nodes, k)
+        self._nodes, self._search, self._unit, self._seed = nodes, nodes.search, nodes.unit, seed
+        backend, order = nodes.search.backend, nodes.rows.ranks
+        self.backend, self._of_row, self._order = backend, nodes.rows.nodes, order
 
-        growth = NeighborDistances(self._search, canonical, options.random_state)
-        self.dim = growth.intrinsic_dim() if options.intrinsic_dim == "auto" else int(options.intrinsic_dim)
+        distances = NeighborDistances(self._search, nodes.by_rank, seed)
+        self.dim = (
+            distances.intrinsic_dim() if options.intrinsic_dim == "auto" else int(options.intrinsic_dim)
+        )
         if options.radius == "auto":
             # Twice an embedding's neighbours: a low degree hardly moves a vector, but it biases a value.
             self._use_radius(
-                OFF_TIES * growth.median_distance(2 * growth.neighbour_count(self.dim)) * self._unit
+                OFF_TIES * distances.median_distance(2 * distances.neighbour_count(self.dim)) * self._unit
             )
         else:
             is_paper = options.radius == "paper"
@@ -125,12 +119,12 @@ class Cloud:
         generator = np.random.default_rng([self._seed, stream])
         return self.backend.xp.asarray(generator.random(len(self._order), np.float32))[self._order]
 
-    def halves(self) -> Iterator[Array]:
+    def halves(self, options: GraphOptions) -> Iterator[Nodes]:
         in_first = self._draw(stream=0) < 0.5
-        return (self._search.points[self._kept & side] * self._unit for side in (in_first, ~in_first))
+        return (self._nodes.subset(self._kept & side, options) for side in (in_first, ~in_first))
 
-    def points(self) -> Array:
-        return self._search.points[self._kept] * self._unit
+    def kept_nodes(self, options: GraphOptions) -> Nodes:
+        return self._nodes.subset(self._kept, options)
 
     def cells(self) -> Array:
         """The volume that each kept point stands for, in balls."""
@@ -157,19 +151,12 @@ class Cloud:
         return vectors[sources], outliers[sources] | self._strays[self._of_row]
 
 
-def _check_size(n: int, columns: int, options: Options) -> None:
-    k = options.n_components
+def _check_size(n: int, k: int) -> None:
     if n < (least := max(_LEAST_POINTS, _POINTS_PER_VALUE * k)):
         remedy = "Give more points" + (", or ask for fewer." if n >= _LEAST_POINTS else ".")
         raise ValueError(
             Message(
                 INPUT,
                 f" has {n:,} distinct point(s), and {k} eigenvalue(s) need at least {least:,}. {remedy}",
-            )
-        )
-    if options.intrinsic_dim != "auto" and int(options.intrinsic_dim) > columns:
-        raise ValueError(
-            Message(
-                Option("intrinsic_dim"), f" must be at most {columns}, the number of columns of ", INPUT, "."
             )
         )

@@ -3,20 +3,33 @@
 import math
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..backends import cuda_index_of, select_backend
-from ..backends.records import Array
-from ..errors import INPUT, DisconnectedGraphWarning, Message, Option
+from ..backends import select_backend
+from ..eigen.eigenpairs import solver_bytes
+from ..eigen.embedding import Embedding, embed
+from ..errors import INPUT, ConvergenceError, DisconnectedGraphWarning, Message, Option
+from ..graph.built import BuiltGraph
+from ..graph.from_points import graph_of_points
+from ..graph.nodes import Nodes, find_nodes
 from ..graph.weight_function import WeightFunction
-from ..inputs import check_shape, home_of, move, to_numeric
-from ..options import Options, check_count
-from ..pipeline import laplacian_eigenmaps
-from ..progress import Listener
-from ..result import Eigenmap
+from ..inputs import Origin, check_shape, move, to_numeric
+from ..neighborhood import check_column_count, describe_shortfall
+from ..options import (
+    GraphOptions,
+    RandomState,
+    SolverOptions,
+    check_count,
+    check_device,
+    check_verbose,
+    draw_seed,
+)
+from ..progress import Listener, Reporter
+from ..result import Spectrum
 from .cloud import Cloud
 from .error_estimate import Halves, estimate_errors
 
@@ -27,28 +40,13 @@ _SATURATED = 0.9  # a graph's eigenvalues level off at 1, whatever the manifold'
 _LEAST_BALLS = 3  # a component of less volume has no shape at this radius
 
 
-@dataclass(frozen=True, eq=False)
-class Spectrum:
-    """What `laplace_beltrami` returns. docs/theory.md describes each field.
+class _Fit(NamedTuple):
+    graph: BuiltGraph
+    found: Embedding
+    values: np.ndarray  # in the manifold's units
 
-    `eigenvectors` is where X was: NumPy for host input, CuPy for device input.
-    """
 
-    eigenvalues: np.ndarray
-    errors: np.ndarray
-    eigenvectors: Array = field(repr=False)
-    intrinsic_dim: int
-    volume: float
-    radius: float
-    n_outliers: int
-    outliers: np.ndarray = field(repr=False)
-    n_used: int
-    n_edges: int
-    n_connected_components: int
-    n_iter: int
-    residuals: np.ndarray
-    search: str
-    device: str
+_Fitter = Callable[[Nodes, GraphOptions], _Fit]
 
 
 def laplace_beltrami(
@@ -59,7 +57,7 @@ def laplace_beltrami(
     intrinsic_dim: int | str = "auto",
     kernel: str | Callable[[Any], Any] = "indicator",
     device: str = "auto",
-    random_state: Any = 0,
+    random_state: RandomState = 0,
     verbose: bool | Listener = False,
 ) -> Spectrum:
     """λ_1..λ_k of the manifold that the rows of X lie on, however unevenly, with absolute errors.
@@ -71,92 +69,92 @@ def laplace_beltrami(
         raise ValueError(
             Message(Option("radius"), f" must be 'auto', 'paper' or a positive number, not {radius!r}.")
         )
-    given: dict[str, Any] = {
-        "radius": radius,
-        "intrinsic_dim": intrinsic_dim,
-        "kernel": kernel,
-        "device": device,
-        "random_state": random_state,
-        "verbose": verbose,
-    }
-    defaults: dict[str, Any] = laplacian_eigenmaps.__kwdefaults__ or {}
-    options = Options(k, **defaults | given)
-    options = replace(options, alpha=1, tol=_TOL, random_state=options.draw_seed())
-    home = home_of(X)
-    data = to_numeric(X, home)
+    options = GraphOptions(radius=radius, intrinsic_dim=intrinsic_dim, kernel=kernel, alpha=1)
+    check_device(device)
+    check_verbose(verbose)
+    origin, seed = Origin.of(X), draw_seed(random_state)
+    data = to_numeric(X, origin.backend)
     check_shape(data.shape, least_rows=1)
-    backend = select_backend(device, cuda_index_of(X))
+    backend, fit_graph = select_backend(device, origin.cuda_index), partial(_fit, k, seed, Reporter(verbose))
     with backend.activate():
-        whole = Cloud(backend, move(data, home, backend), options)
-        options = replace(options, intrinsic_dim=whole.dim, device=backend.name)
-        cloud = Cloud(backend, whole.points(), options) if whole.even_out(k) else whole
+        nodes = find_nodes(backend, move(data, origin.backend, backend), options, drops_strays=True)
+        whole = Cloud(nodes, options, k, seed)
+        options = replace(options, intrinsic_dim=whole.dim)
+        cloud = Cloud(whole.kept_nodes(options), options, k, seed) if whole.even_out(k) else whole
         options = replace(options, radius=cloud.radius)
-        fit, values = _fit_without_specks(cloud, options)
-        halves = _fit_halves(cloud, options, fit, values)
-        rows = cloud.for_input_rows(fit.embedding, backend.xp.zeros(len(fit.embedding), bool))
+        graph, found, values = _fit_without_specks(fit_graph, cloud, options)
+        n_used, n_edges, search = graph.rows.count, graph.affinity.n_edges, graph.search_name
+        del graph
+        halves = _fit_halves(fit_graph, cloud, options, n_edges - n_used, values)
+        rows = cloud.for_input_rows(found.vectors, backend.xp.zeros(n_used, bool))
         vectors, outliers = rows if cloud is whole else whole.for_input_rows(*rows)
+        outliers = np.flatnonzero(backend.to_host(outliers))
         spectrum = Spectrum(
             eigenvalues=values,
             errors=estimate_errors(cloud, WeightFunction.of(kernel), values, halves),
-            eigenvectors=move(vectors, backend, home),
+            eigenvectors=origin.restore(vectors, backend),
             intrinsic_dim=cloud.dim,
             volume=cloud.volume(),
             radius=cloud.radius,
-            n_outliers=int(outliers.sum()),
-            outliers=backend.to_host(backend.xp.flatnonzero(outliers)),
-            n_used=len(fit.embedding),
-            n_edges=fit.n_edges,
-            n_connected_components=fit.n_connected_components,
-            n_iter=fit.n_iter,
-            residuals=fit.residuals,
-            search=fit.search,
-            device=fit.device,
+            n_outliers=len(outliers),
+            outliers=outliers,
+            n_used=n_used,
+            n_edges=n_edges,
+            n_connected_components=len(found.components.sizes),
+            n_iter=max(1, found.iterations),
+            residuals=found.residuals,
+            search=search,
+            device=backend.name,
         )
         count = cloud.typical_count()
     _warn_of_doubts(spectrum, count, seen_dim=math.log(halves.growth, halves.stretch))
     return spectrum
 
 
-def _fit(points: Array, options: Options) -> tuple[Eigenmap, np.ndarray]:
-    with warnings.catch_warnings(action="ignore", category=DisconnectedGraphWarning):
-        fit = laplacian_eigenmaps(points, **vars(options))
-    if fit.manifold_eigenvalues is None:
-        raise ValueError(
-            Message(
-                f"At radius {fit.radius:.4g} the eigenvalues are beyond float64. Change the units of ",
-                INPUT,
-                ".",
-            )
-        )
-    return fit, fit.manifold_eigenvalues
+def _fit(k: int, seed: int, reporter: Reporter, nodes: Nodes, options: GraphOptions) -> _Fit:
+    backend, n = nodes.search.backend, nodes.rows.count
+    check_column_count(k, n, n)
+    graph = graph_of_points(nodes, options, solver_bytes(backend, n, k, 4), seed, reporter)
+    with reporter.stage("solve"):
+        solver = SolverOptions(n_components=k, tol=_TOL)
+        found = embed(graph.normalized, graph.rows, solver, graph.dtype, seed, reporter)
+    if not found.error <= _TOL:
+        message = describe_shortfall(found.error, found.iterations, _TOL)
+        raise ConvergenceError(message, found.values, backend.to_host(found.vectors))
+    if (values := graph.manifold_eigenvalues(found.values, normalized=True)) is None:
+        cause = f"At radius {options.radius:.4g} the eigenvalues are beyond float64. "
+        raise ValueError(Message(cause, "Change the units of ", INPUT, "."))
+    return _Fit(graph, found, values)
 
 
-def _fit_without_specks(cloud: Cloud, options: Options) -> tuple[Eigenmap, np.ndarray]:
-    fit, values = _fit(cloud.points(), options)
-    if fit.n_connected_components > 1:
-        labels, cells = map(cloud.backend.to_host, (fit.component_labels, cloud.cells()))
-        is_speck = np.bincount(labels, cells) < _LEAST_BALLS  # CuPy's would add in any order
+def _fit_without_specks(fit_graph: _Fitter, cloud: Cloud, options: GraphOptions) -> _Fit:
+    backend, fit = cloud.backend, fit_graph(cloud.kept_nodes(options), options)
+    if (labels := fit.found.components.labels) is not None:
+        labels = labels[backend.to_host(fit.graph.rows.nodes)]
+        is_speck = np.bincount(labels, backend.to_host(cloud.cells())) < _LEAST_BALLS
         if is_speck.any():
-            cloud.leave_out(cloud.backend.xp.asarray(is_speck[labels]))
-            fit, values = _fit(cloud.points(), options)
-    if (resolved := int(np.sum(fit.eigenvalues < _SATURATED))) < len(values):
+            cloud.leave_out(backend.to_device(is_speck[labels]))
+            fit = fit_graph(cloud.kept_nodes(options), options)
+    if (resolved := int(np.sum(fit.found.values < _SATURATED))) < len(values := fit.values):
         raise ValueError(
             f"Radius {cloud.radius:.4g} is so wide for this shape that it resolves only {resolved} of the "
             f"{len(values)} eigenvalues. Ask for fewer, or give more points or a smaller radius."
         )
-    return fit, values
+    return fit
 
 
-def _fit_halves(cloud: Cloud, options: Options, fit: Eigenmap, values: np.ndarray) -> Halves:
+def _fit_halves(
+    fit_graph: _Fitter, cloud: Cloud, options: GraphOptions, own_pairs: int, values: np.ndarray
+) -> Halves:
     for stretch in (2, math.sqrt(2)):
         wide, rows, pairs = replace(options, radius=stretch * cloud.radius), [], 0
-        for points in cloud.halves():
-            half, half_values = _fit(points, wide)
-            rows.append(half_values)
-            pairs += half.n_edges - len(points)
+        for nodes in cloud.halves(wide):
+            half = fit_graph(nodes, wide)
+            rows.append(half.values)
+            pairs += half.graph.affinity.n_edges - nodes.rows.count
         if (np.mean(rows, axis=0) <= _SHORT_CUT * values)[values > 0].all():
             break
-    return Halves(stretch, np.array(rows), 2 * pairs / (fit.n_edges - len(fit.embedding)))
+    return Halves(stretch, np.array(rows), 2 * pairs / own_pairs)
 
 
 def _warn_of_doubts(spectrum: Spectrum, count: float, seen_dim: float) -> None:

@@ -5,6 +5,7 @@ import operator
 from types import SimpleNamespace
 
 import numpy as np
+import scipy.linalg
 import scipy.sparse
 
 from . import arrays
@@ -70,6 +71,22 @@ class DeviceMatrix:
 sparse = SimpleNamespace(csr_matrix=DeviceMatrix, issparse=lambda value: isinstance(value, DeviceMatrix))
 
 
+def _cholesky(matrix):
+    """As CuPy's, which raises nothing."""
+    try:
+        return np.linalg.cholesky(matrix)
+    except np.linalg.LinAlgError:
+        return np.full_like(matrix, np.nan)
+
+
+def _dot(left, right, out=None):
+    assert out is None or (out.flags.c_contiguous and out.dtype == left.dtype == right.dtype)
+    return np.dot(left, right, out=out)
+
+
+linalg = SimpleNamespace(solve_triangular=on_device("solve_triangular", scipy.linalg.solve_triangular))
+
+
 class Pool:
     """Caches a gigabyte from the first launch on, until it is told to let go."""
 
@@ -105,6 +122,10 @@ class Device(contextlib.nullcontext):
 class Cupy:
     ndarray = DeviceArray
     RawModule = RawModule
+    linalg = SimpleNamespace(
+        cholesky=on_device("cholesky", _cholesky), eigh=on_device("eigh", np.linalg.eigh)
+    )
+    dot = staticmethod(on_device("dot", _dot))
     asarray = staticmethod(arrays.asarray)
     empty = staticmethod(on_device("empty", arrays.empty))
 

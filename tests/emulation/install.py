@@ -17,7 +17,7 @@ _module, _launcher = cache(device._module.__wrapped__), cache(device._launcher._
 def emulated_cuda():
     import faiss
 
-    stand_in, modules = cupy.Cupy(), {"cupyx.scipy.sparse": cupy.sparse}
+    stand_in, modules = cupy.Cupy(), {"cupyx.scipy.sparse": cupy.sparse, "cupyx.scipy.linalg": cupy.linalg}
     gpu_faiss = with_gpu_calls(faiss)
     TRAFFIC.clear()
     COMPILED.clear()

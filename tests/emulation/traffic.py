@@ -24,7 +24,7 @@ PRICES = CALLS | {
     "bytes to pinned": 1.5e3 / 80e6,
 }
 PRICES |= {"host microseconds": 1}
-COMPILE_SECONDS = {"module": 4 / 14, "elementwise": 34 / 146, "reduction": 2 * 1.7}
+COMPILE_SECONDS = {"module": 4 / 14, "elementwise": 0.1, "reduction": 1.7}
 
 
 def device_operations(counts):

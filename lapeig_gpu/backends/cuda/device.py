@@ -101,6 +101,7 @@ _job = _Job()
 class CupyBackend(CudaBackend):
     def __init__(self, cupy: Any, device: Any) -> None:
         self.xp, self.sparse, self._device = cupy, import_module("cupyx.scipy.sparse"), device
+        self.dense_algebra = import_module("cupyx.scipy.linalg")
         self._memory, self._launcher = CardMemory(cupy, device), _launcher(device.id)
         self.name = f"cuda:{device.id}"
         self.capability = int(device.compute_capability)

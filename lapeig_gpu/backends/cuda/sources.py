@@ -44,7 +44,8 @@ def source_of(file: str) -> str:
 
 @cache
 def default_macros(file: str) -> dict[str, str]:
-    return dict(re.findall(r"^#ifndef (\w+)\n#define \1 (\w+)$", source_of(file), re.M))
+    """What each macro is when the launcher leaves it out. A file's own definition comes before a header's."""
+    return dict(reversed(re.findall(r"^#define (\w+) (\w+)(?: +//.*)?$", source_of(file), re.M)))
 
 
 def _parameters(texts: list[str], source: str) -> tuple[Parameter, ...]:

@@ -8,18 +8,23 @@ from ..numpy.backend import NumpyBackend
 from ..records import Constant
 from ..workers import run_in_parallel
 from . import (
-    block_kernels,  # noqa: F401
     csr_kernels,  # noqa: F401
+    panel_kernels,  # noqa: F401
+    subspace,  # noqa: F401
     tile_coarsening,  # noqa: F401
     tile_product,  # noqa: F401
+    tile_smoothing,  # noqa: F401
 )
 from .compiler import KERNELS
 from .searching import NumbaSearching
 
 
 class NumbaBackend(NumbaSearching, NumpyBackend):
-    block_dtype = np.float32
-    gram_slab = 4096
+    vector_dtype = np.float32
+
+    @property
+    def projection_slabs(self) -> int:
+        return 64
 
     def launch(self, name: str, count: int, *arguments: Any) -> None:
         if name not in KERNELS:

@@ -233,6 +233,38 @@ def count_bits(typing: Any, word: Any) -> Any:
 
 
 @intrinsic
+def count_bits_of(typing: Any, words: Any, offset: Any, mask: Any, width: Any) -> Any:
+    """As float32 lanes, how many bits of `mask` each of some consecutive 32-bit words has."""
+    lanes, vector = Lanes(types.float32, len(width)), ir.VectorType(_I32, len(width))
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = builder.gep(context.make_array(words)(context, builder, values[0]).data, [values[1]])
+        first = builder.insert_element(vector(ir.Undefined), values[2], _I32(0))
+        masked = builder.and_(
+            builder.load(builder.bitcast(address, vector.as_pointer()), align=4),
+            builder.shuffle_vector(first, first, vector(None)),
+        )
+        name, function_type = f"llvm.ctpop.v{lanes.count}i32", ir.FunctionType(vector, [vector])
+        counts = builder.call(cgutils.get_or_insert_function(builder.module, function_type, name), [masked])
+        return builder.sitofp(counts, _vector_type(lanes))
+
+    return lanes(words, types.intp, types.uint32, width), generate
+
+
+@intrinsic
+def where_bits(typing: Any, value: Any, bits: Any) -> Any:
+    """Lane j of `value` where bit j is set, and zero elsewhere."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        flags = builder.bitcast(
+            builder.trunc(values[1], ir.IntType(value.count)), ir.VectorType(ir.IntType(1), value.count)
+        )
+        return builder.select(flags, values[0], values[0].type(None))
+
+    return value(value, types.int64), generate
+
+
+@intrinsic
 def lowest_bit(typing: Any, word: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.cttz(values[0], cgutils.true_bit)

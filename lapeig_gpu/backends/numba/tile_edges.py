@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from ..records import GAUSSIAN, TilePairs, Tiles, Weighting
+from ..records import GAUSSIAN, INDICATOR, TilePairs, Tiles, Weighting
 from .compiler import inline
 from .lanes import (
     bits_at_most,
@@ -18,7 +18,9 @@ from .lanes import (
     multiply_add,
     on_stack,
     store,
+    total,
     where_at_most,
+    where_bits,
 )
 
 ROW = (0,) * 32  # the width of lanes that span a tile
@@ -94,3 +96,39 @@ def weigh_row(weighting: Weighting, distances: Any, radii: Any, weights: ndarray
     while joined:
         weights[lowest_bit(joined)] = table_weight(weighting, ratios[lowest_bit(joined)])
         joined &= joined - 1
+
+
+@inline
+def scale_at(scale: ndarray | None, point: int) -> float:
+    return 1.0 if scale is None else element(scale, point)
+
+
+@inline
+def stage_scale(tiles: Tiles, tile: int, scale: ndarray | None, staged: ndarray) -> Any:
+    """A tile's scale as float64 lanes. The last tile's goes through `staged`, since it ends early."""
+    if scale is None:
+        return like(1, staged, ROW)
+    if tile_size(tiles, tile) == 32:
+        return load(scale, 32 * tile, ROW)
+    for j in range(32):
+        staged[j] = scale[min(32 * tile + j, tiles.n - 1)]
+    return load(staged, 0, ROW)
+
+
+@inline
+def sum_weights(
+    tiles: Tiles,
+    tile: int,
+    i: int,
+    column_tile: int,
+    weighting: Weighting,
+    scales: Any,
+    bits: int,
+    weights: ndarray,
+) -> float:
+    """The sum of K_ij scales_j from row i to the joined columns `bits`. `weights` is scratch."""
+    if weighting.kind != INDICATOR:
+        distances, radii = measure_row(tiles, tile, i, tiles, column_tile)
+        weigh_row(weighting, distances, radii, weights)
+        scales *= load(weights, 0, ROW)
+    return total(where_bits(scales, bits))

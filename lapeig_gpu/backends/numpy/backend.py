@@ -1,18 +1,22 @@
 """The CPU backend that needs no compiler."""
 
+import math
 from typing import Any
 
 import numpy as np
 import scipy.sparse
-from scipy.sparse.csgraph import connected_components
+from scipy.linalg import lapack
 
 from ..base import Backend
 from ..records import Csr, Summary
-from . import kernels, search_kernels
+from ..workers import run_in_parallel
+from . import csr_kernels, panel_kernels, search_kernels
 from .memory import available_bytes
 from .searching import NumpySearching
 
 _CACHE_LINE = 64
+_BLAS_ROWS = 384  # of a product, for one thread. Fixed, so that the number of threads changes no bit
+_KERNELS = vars(search_kernels) | vars(csr_kernels) | vars(panel_kernels)
 
 
 class NumpyBackend(NumpySearching):
@@ -20,11 +24,18 @@ class NumpyBackend(NumpySearching):
     xp = np
     sparse = scipy.sparse
     compiles_slowly = True
-    block_dtype: type = np.float64  # SciPy's product is D x - K x, which cancels in float32
-    gram_slab = 1 << 30
+    vector_dtype: type = np.float64  # SciPy's product is D x - K x, which cancels in float32
+    narrowest_panel = 8
+    long_row_split = 1
+    blas_entries = 1 << 19
+
+    @property
+    def projection_slabs(self) -> int:
+        return 1
 
     def launch(self, name: str, count: int, *arguments: Any) -> None:
-        getattr(kernels if hasattr(kernels, name) else search_kernels, name)(*arguments)
+        if count:
+            _KERNELS[name](*arguments)
 
     def with_tiles(self) -> Backend:
         from ..numba.backend import NumbaBackend
@@ -47,12 +58,26 @@ class NumpyBackend(NumpySearching):
     def stable_argsort(self, keys: np.ndarray) -> np.ndarray:
         return np.argsort(keys, kind="stable")
 
-    def empty_block(self, n: int, width: int, dtype: Any) -> np.ndarray:
-        size = n * width * np.dtype(dtype).itemsize
+    def empty(self, shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+        size = math.prod(shape) * np.dtype(dtype).itemsize
         buffer = np.empty(size + _CACHE_LINE, np.uint8)
         start = -buffer.ctypes.data % _CACHE_LINE
-        return buffer[start : start + size].view(dtype).reshape(n, width)
+        return buffer[start : start + size].view(dtype).reshape(shape)
 
-    def component_roots(self, graph: Csr) -> np.ndarray:
-        labels = connected_components(kernels.to_scipy(graph), directed=False)[1]
-        return np.unique(labels, return_index=True)[1][labels]
+    def multiply_dense(self, products: list[tuple[np.ndarray, np.ndarray, np.ndarray]]) -> None:
+        parts = [
+            (left[first : first + _BLAS_ROWS], right, out[first : first + _BLAS_ROWS])
+            for left, right, out in products
+            for first in range(0, len(left), _BLAS_ROWS)
+        ]
+        run_in_parallel(lambda start, stop: [np.matmul(*part) for part in parts[start:stop]], len(parts))
+
+    def inverse_cholesky(self, matrix: np.ndarray) -> np.ndarray | None:
+        factor, failure = lapack.dpotrf(matrix, lower=True)
+        is_factored = not failure and np.isfinite(factor.diagonal()).all()
+        return lapack.dtrtri(factor, lower=True, overwrite_c=True)[0] if is_factored else None
+
+    def multiply_sparse(self, left: Csr, right: Csr) -> Csr:
+        product = csr_kernels.to_scipy(left) @ csr_kernels.to_scipy(right)
+        indptr, indices = product.indptr.astype(np.int64), product.indices.astype(np.int32, copy=False)
+        return Csr(indptr, indices, product.data, *product.shape)

@@ -1,0 +1,56 @@
+// A CSR matrix times a panel. Four threads own a work item, each a quarter of the columns. With
+// `split` 1 an item is a row. With 8 a warp shares a row, which keeps long rows parallel.
+#include "common.cuh"
+
+// sum_j w_ij (scale_j x_j - own) for the thread's row and columns. `scale` may be missing.
+INLINE Four sum_row(const Csr& matrix, i64 row, i64 split, const Value* x, const Value* scale, const Four& own) {
+  Four total = {};
+#pragma unroll 4
+  for (i64 at = matrix.indptr[row] + (lane_index() / 4 & split - 1); at < matrix.indptr[row + 1]; at += split) {
+    i64 column = matrix.indices[at];
+    Four other = load<4>(x + column * WIDTH + lane_index() % 4 * 4);
+    Value weight = matrix.data[at], factor = scale ? scale[column] : 1;
+#pragma unroll
+    for (int v = 0; v < 4; ++v) total.at[v] += weight * (factor * other.at[v] - own.at[v]);
+  }
+  if (split > 1)
+    for (int v = 0; v < 4; ++v) total.at[v] = warp_sum(total.at[v], 4);
+  return total;
+}
+
+INLINE i64 row_of_thread(i64 split) { return split > 1 ? warp_index() : thread_index() / 4; }
+
+// y_i = base_factors_i base_i + sum_j w_ij x_j, where the first two may be missing and `base` may be y.
+// With `differences`, the sum is of w_ij (x_i - x_j): the Laplacian, free of cancellation.
+KERNEL(4) apply_csr(i64 count, Csr matrix, i64 split, i64 differences, const Value* x, const Value* base,
+                    const Value* base_factors, Constant width, Value* y) {
+  if (thread_index() / 4 >= count) return;
+  i64 row = row_of_thread(split), at = row * WIDTH + lane_index() % 4 * 4;
+  Four total = sum_row(matrix, row, split, x, nullptr, differences ? load<4>(x + at) : Four{});
+  if (split > 1 && lane_index() >= 4) return;
+  Four result = base ? load<4>(base + at) : Four{};
+#pragma unroll
+  for (int v = 0; v < 4; ++v)
+    result.at[v] = result.at[v] * (base_factors ? base_factors[row] : 1) + (differences ? -total.at[v] : total.at[v]);
+  store(y + at, result);
+}
+
+// A Jacobi sweep on (L + shift B) x = rhs, in two forms that both rest on (J - L) x, where J is the
+// sweep's diagonal. Given x, out = steps (rhs + (J - L) x) is the next iterate, and may be rhs.
+// With no x, out = (J - L) steps rhs is the residual that a sweep from zero leaves.
+KERNEL(4) relax_rows(i64 count, Csr weights, i64 split, Jacobi jacobi, const Value* rhs, const Value* x,
+                     Constant width, Value* out) {
+  if (thread_index() / 4 >= count) return;
+  i64 row = row_of_thread(split), at = row * WIDTH + lane_index() % 4 * 4;
+  Four own = load<4>((x ? x : rhs) + at);
+  for (int v = 0; v < 4; ++v) own.at[v] *= x ? 1 : jacobi.steps[row];
+  Four total = sum_row(weights, row, split, x ? x : rhs, x ? nullptr : jacobi.steps, own);
+  if (split > 1 && lane_index() >= 4) return;
+  Four given = load<4>(rhs + at);
+#pragma unroll
+  for (int v = 0; v < 4; ++v) {
+    total.at[v] += jacobi.diagonal[row] * own.at[v];
+    if (x) total.at[v] = jacobi.steps[row] * (given.at[v] + total.at[v]);
+  }
+  store(out + at, total);
+}

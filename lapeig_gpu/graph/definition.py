@@ -1,0 +1,100 @@
+"""What defines a graph: all that a result keeps of it, to rebuild K or to join new points to it.
+
+The fields are stored with a result, so changing one needs a migration in `storage.py`.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from ..backends import Backend, csr
+from ..backends.records import Array, Csr
+from ..inputs import move
+from ..laplacian.operator import rescale
+from ..neighbors.choosing import SEARCHES, is_small
+from ..neighbors.search import Search
+from .building import weighted_edges
+from .weight_function import WeightFunction
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Definition:
+    density_scale: Array | None  # each node's degree ** -alpha
+    weight_unit: float  # that the weights here are multiples of
+
+    def moved(self, source: Backend, target: Backend) -> Self:
+        arrays = {name: value for name, value in vars(self).items() if getattr(value, "ndim", 0)}
+        arrays.pop("kernel_table", None)  # always on the host
+        return replace(self, **{name: move(array, source, target) for name, array in arrays.items()})
+
+    def _as_matrix(self, backend: Backend, weights: Csr) -> Any:
+        weights = rescale(backend, weights, self.density_scale)
+        weights.data[:] *= self.weight_unit
+        return csr.to_library(backend, weights)
+
+
+@dataclass(frozen=True, kw_only=True)
+class MatrixDefinition(_Definition):
+    """A precomputed graph, as CSR."""
+
+    indptr: Array
+    indices: Array
+    data: Array
+
+    @property
+    def n_features(self) -> int:
+        return len(self.indptr) - 1
+
+    def affinity_matrix(self, backend: Backend, n_edges: int) -> Any:
+        n = self.n_features
+        return self._as_matrix(backend, Csr(self.indptr.copy(), self.indices.copy(), self.data.copy(), n, n))
+
+
+@dataclass(frozen=True, kw_only=True)
+class PointsDefinition(_Definition):
+    """Lengths are in `length_unit`."""
+
+    points: Array  # one for each node
+    nodes: Array  # of each input row
+    squared_radii: Array
+    squared_radius: float
+    floor: int
+    ceiling: int  # 0 for none
+    length_unit: float
+    metric: str
+    search: str
+    kernel_kind: int
+    kernel_table: np.ndarray | None
+    kernel_support: float
+
+    @property
+    def n_features(self) -> int:
+        return self.points.shape[1]
+
+    @property
+    def weight_function(self) -> WeightFunction:
+        return WeightFunction(self.kernel_kind, self.kernel_table, self.kernel_support)
+
+    def open_search(self, backend: Backend, n_edges: float) -> Search:
+        """For a job that finds about `n_edges`."""
+        n, dim = self.points.shape
+        is_plain = self.search != "tiles" and is_small(n, n_edges, dim)
+        return SEARCHES[self.search](
+            backend if is_plain else backend.with_tiles(), self.points, self.squared_radii
+        )
+
+    def affinity_matrix(self, backend: Backend, n_edges: int) -> Any:
+        """K in input order, as the device's own sparse matrix."""
+        backend.require(36 * n_edges, f"The affinity matrix, with its {n_edges:,} entries,")
+        weights = weighted_edges(self.open_search(backend, n_edges), self.squared_radii, self.weight_function)
+        by_row = self._as_matrix(backend, weights)[self.nodes]
+        del weights
+        # K is symmetric, so taking the same rows of the transpose takes those columns.
+        by_row = by_row.T.tocsr()
+        matrix = by_row[self.nodes]
+        matrix.sort_indices()
+        return matrix
+
+
+Definition = MatrixDefinition | PointsDefinition

@@ -1,0 +1,65 @@
+"""From the input's points to a graph's nodes: distinct, in k-d order, and ready to search."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..backends import Backend
+from ..backends.records import Array
+from ..errors import INPUT, Message, Option
+from ..inputs import read_points, working_unit
+from ..neighbors.choosing import choose_index, is_small
+from ..neighbors.duplicates import Locations, find_locations
+from ..neighbors.search import Search
+from ..options import GraphOptions
+from .rows import Rows, inverse_of
+
+
+class Nodes(NamedTuple):
+    search: Search
+    rows: Rows
+    multiplicities: Array | None  # in float64, unless all are 1
+    by_rank: Array  # the nodes in an order that ignores the order of the rows, and their units
+    unit: float  # the input's length of 1 in the search's points
+
+    def subset(self, kept: Array, options: GraphOptions) -> "Nodes":
+        """Some nodes as a cloud of their own, whose rows are those nodes in their present order."""
+        backend = self.search.backend
+        chosen = backend.xp.flatnonzero(kept)
+        locations = Locations(backend.xp.argsort(self.rows.ranks[chosen]).astype(np.int32), None, None)
+        return _index(backend, self.search.points[chosen], locations, options, self.unit)
+
+
+def squared(length: float, points: Array) -> float:
+    """Rounded to the points' precision, as every edge test sees it."""
+    return float(points.dtype.type(min(length, 1e18) ** 2))
+
+
+def find_nodes(backend: Backend, data: Any, options: GraphOptions, drops_strays: bool = False) -> Nodes:
+    """`data` is on the backend's device. `drops_strays` is as in `read_points`."""
+    n, dim = data.shape
+    if options.intrinsic_dim != "auto" and int(options.intrinsic_dim) > dim:
+        given = Option("intrinsic_dim", options.intrinsic_dim)
+        raise ValueError(Message(given, f" must be at most {dim}, the number of columns of ", INPUT, "."))
+    for_rows = backend if is_small(n, 0) else backend.with_tiles()
+    points, magnitude = read_points(for_rows, data, options.metric, drops_strays)
+    unit = working_unit(magnitude)
+    points = points if unit == 1 else points / unit
+    return _index(backend, points, find_locations(for_rows, points), options, unit)
+
+
+def _index(
+    backend: Backend, points: Array, locations: Locations, options: GraphOptions, unit: float
+) -> Nodes:
+    """The k-d order starts from the order of the locations, so the order of the rows changes no bit."""
+    given = 0.0 if isinstance(options.radius, str) else squared(options.radius / unit, points)
+    has_floor = not given or options.min_neighbors not in ("auto", 0)
+    distinct = backend.xp.take(points, locations.rows, axis=0)
+    search, ranks = choose_index(backend, distinct, options.search, given, has_floor)
+    by_rank = inverse_of(backend, ranks)
+    if locations.of_row is None or locations.multiplicities is None:
+        nodes, multiplicities = backend.xp.empty_like(by_rank), None
+        nodes[locations.rows] = by_rank
+    else:
+        nodes, multiplicities = by_rank[locations.of_row], locations.multiplicities[ranks].astype(np.float64)
+    return Nodes(search, Rows(search.backend, len(ranks), nodes, ranks), multiplicities, by_rank, unit)

@@ -1,0 +1,54 @@
+"""The stored form of results, and the migrations from earlier forms.
+
+Format 2 is a dictionary of NumPy arrays, numbers and strings, which names no class of this package.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from .graph.definition import Definition, MatrixDefinition, PointsDefinition
+
+FORMAT = 2
+
+
+def with_format(state: dict[str, Any]) -> dict[str, Any]:
+    return state | {"format": FORMAT}
+
+
+def without_format(state: dict[str, Any]) -> tuple[int, dict[str, Any]]:
+    """A `Spectrum` of format 1 has no number."""
+    state = dict(state)
+    if (number := state.pop("format", 1)) > FORMAT:
+        raise ValueError("This result was stored by a later version of lapeig_gpu. Upgrade to open it.")
+    return number, state
+
+
+def eigenmap_state(public: dict[str, Any], normalized: bool, definition: Definition) -> dict[str, Any]:
+    return with_format(public | {"normalized": normalized, "graph": dict(vars(definition))})
+
+
+def read_eigenmap(state: dict[str, Any]) -> tuple[dict[str, Any], bool, Definition]:
+    """The arguments of `eigenmap_state`."""
+    number, state = without_format(state)
+    if number == 1:
+        state |= _from_format_1(dict(vars(state.pop("_fitted"))))
+    normalized, graph = state.pop("normalized"), state.pop("graph")
+    return state, normalized, PointsDefinition(**graph) if "points" in graph else MatrixDefinition(**graph)
+
+
+def _from_format_1(graph: dict[str, Any]) -> dict[str, Any]:
+    """It kept every row as a point of its own, in k-d order, and each point's row in `order`."""
+    normalized, graph["density_scale"] = graph.pop("normalized"), graph.pop("scale")
+    if "points" in graph:
+        order, radii = graph.pop("order"), graph.pop("radii")
+        _, firsts, location = np.unique(graph["points"] + 0.0, axis=0, return_index=True, return_inverse=True)
+        kept = np.sort(firsts)  # still in k-d order
+        nodes = np.empty(len(order), np.int32)
+        nodes[order] = np.searchsorted(kept, firsts)[location.ravel()]
+        del graph["distinct"]
+        graph |= {"points": graph["points"][kept], "nodes": nodes, "squared_radii": radii[kept]}
+        graph["squared_radius"] = graph.pop("radius")
+        if graph["density_scale"] is not None:
+            graph["density_scale"] = graph["density_scale"][kept]
+    return {"normalized": normalized, "graph": graph}

@@ -1,0 +1,71 @@
+"""What a released version stored opens whole. Each file holds an object and what it gave when it was made."""
+
+import pickle
+import pickletools
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from lapeig_gpu import LaplacianEigenmaps, laplace_beltrami, laplacian_eigenmaps, neighborhood_graph, storage
+
+from . import clouds
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+
+
+@pytest.fixture(params=range(1, storage.FORMAT + 1))
+def load(request):
+    """Stores each object once more, so that a migrated one must survive that too."""
+
+    def load(name):
+        path = Path(__file__).with_name("stored") / f"{request.param}-{name}.pickle"
+        return pickle.loads(pickle.dumps(pickle.loads(path.read_bytes())))
+
+    return load
+
+
+@pytest.mark.parametrize("name", ["points", "matrix"])
+def test_estimators(load, name):
+    model, new, expected, total = load(name)
+    np.testing.assert_allclose(model.transform(new), expected, atol=1e-9)
+    assert model.affinity_matrix().sum() == pytest.approx(total) == model.degrees_.sum()
+
+
+def test_a_result_with_identical_rows(load):
+    result, new, placed, interpolated, product, fields = load("repeats")
+    np.testing.assert_equal({name: getattr(result, name) for name in fields}, fields)
+    np.testing.assert_allclose(result.transform(new), placed, atol=1e-9)
+    np.testing.assert_allclose(result.interpolate(np.arange(82.0), new), interpolated, rtol=1e-9)
+    np.testing.assert_allclose(result.affinity_matrix() @ np.arange(82.0), product, rtol=1e-6)
+
+
+def test_a_spectrum(load):
+    spectrum, fields = load("spectrum")
+    np.testing.assert_equal({name: getattr(spectrum, name) for name in fields}, fields)
+
+
+def test_a_pickle_names_only_public_classes():
+    points = clouds.sphere(200)
+    model = LaplacianEigenmaps().fit(points)
+    model.transform(points + 0.01)  # the search that this keeps is not stored
+    matrix = laplacian_eigenmaps(model.affinity_matrix(), affinity="precomputed")
+    stored = pickle.dumps((model, matrix, laplace_beltrami(points, 2)), protocol=2)
+    named = {
+        name for code, name, _ in pickletools.genops(stored) if code.name == "GLOBAL" and "lapeig" in name
+    }
+    public = ("estimator LaplacianEigenmaps", "result Eigenmap", "result Spectrum")
+    assert named == {f"lapeig_gpu.{name}" for name in public}
+
+
+def test_a_later_format_is_refused(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(storage, "FORMAT", storage.FORMAT + 1)
+        stored = pickle.dumps(laplacian_eigenmaps(clouds.sphere(50)))
+    with pytest.raises(ValueError, match="later version"):
+        pickle.loads(stored)
+
+
+def test_a_graph_says_what_to_store_instead():
+    with pytest.raises(TypeError, match="affinity_matrix"):
+        pickle.dumps(neighborhood_graph(clouds.sphere(50)))
