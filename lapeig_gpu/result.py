@@ -171,30 +171,39 @@ class Eigenmap:
 
 @dataclass(frozen=True, eq=False)
 class Spectrum:
-    """Laplace-Beltrami eigenpairs of the shape that some points lie on.
+    """Laplace-Beltrami eigenpairs of the shape that some points lie on, or of a mesh.
 
     Attributes
     ----------
+    method : {"cells", "graph", "mesh"}
+        What ran.
     eigenvalues, errors : ndarray of shape (k,)
         λ₁..λ_k and an absolute error for each, in 1 / length².
     eigenvectors : array of shape (n, k)
         In input order, of the kind that X was. A point that is not in the graph copies the nearest that is.
+    masses : array of shape (n,)
+        The length, area or volume that each row stands for. They sum to `volume`. Weighted by them, the
+        eigenvectors are orthogonal and have mean square 1.
     intrinsic_dim, volume : int, float
         The shape's dimension, and its length, area or volume.
-    radius, n_used, n_edges : float, int, int
-        The graph's radius, points and non-zero weights.
+    radius : float or None
+        The graph's radius. The other methods have none.
+    n_used, n_edges : int
+        The points of the matrix that was solved, and its non-zeros.
     n_outliers, outliers : int, ndarray
         The rows that were left out as strays.
     n_connected_components, n_iter, residuals, search, device
         As in `Eigenmap`.
     """
 
+    method: str
     eigenvalues: np.ndarray
     errors: np.ndarray
     eigenvectors: Array = field(repr=False)
+    masses: Array = field(repr=False)
     intrinsic_dim: int
     volume: float
-    radius: float
+    radius: float | None
     n_outliers: int
     outliers: np.ndarray = field(repr=False)
     n_used: int
@@ -209,7 +218,7 @@ class Spectrum:
         return storage.with_format(_public_fields(self))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(storage.without_format(state)[1])
+        vars(self).update(storage.read_spectrum(state))
 
 
 def _public_fields(result: Eigenmap | Spectrum) -> dict[str, Any]:

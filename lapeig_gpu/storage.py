@@ -37,6 +37,16 @@ def read_eigenmap(state: dict[str, Any]) -> tuple[dict[str, Any], bool, Definiti
     return state, normalized, PointsDefinition(**graph) if "points" in graph else MatrixDefinition(**graph)
 
 
+def read_spectrum(state: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 kept no masses. Its graph had evened out the density, so its points get equal shares."""
+    state = without_format(state)[1]
+    if "masses" not in state:
+        masses = np.ones(len(state["eigenvectors"]))
+        masses[state["outliers"]] = 0
+        state |= {"method": "graph", "masses": masses * (state["volume"] / masses.sum())}
+    return state
+
+
 def _from_format_1(graph: dict[str, Any]) -> dict[str, Any]:
     """It kept every row as a point of its own, in k-d order, and each point's row in `order`."""
     normalized, graph["density_scale"] = graph.pop("normalized"), graph.pop("scale")

@@ -103,7 +103,9 @@ def spectrum(
     print_summary(facts | {"time": f"{time.perf_counter() - start:.2f} s"})
     if json:
         sampled = {"n_samples": points.shape[0], "outliers": dataset.rows_in_file(result.outliers)}
-        print_json(public_fields(result, without=("eigenvectors",)) | dataset.json_fields() | sampled)
+        print_json(
+            public_fields(result, without=("eigenvectors", "masses")) | dataset.json_fields() | sampled
+        )
     else:
         pairs = enumerate(zip(result.eigenvalues, result.errors, strict=True), 1)
         print_table(
