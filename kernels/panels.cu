@@ -65,17 +65,17 @@ KERNEL(32) sum_columns(i64 count, const Value* x, const Value* lx, const Value* 
 }
 
 // Copies rows between block[panel][n][WIDTH], from `first_row` on, and matrix[row][columns], which
-// is the layout that BLAS takes. Panel p stands at column WIDTH * places[p], or WIDTH * p with no
-// `places`. Rows on their way to the matrix are multiplied by any `mass`. A warp owns a row.
-KERNEL(32) restack(i64 count, Value* block, i64 panels, i64 n, i64 first_row, const int* places,
-                   const Value* mass, i64 to_matrix, i64 columns, Constant width, Value* matrix) {
+// is the layout that BLAS takes. There the panels stand side by side from `first_column` on. Rows
+// on their way to the matrix are multiplied by any `mass`. A warp owns a row.
+KERNEL(32) restack(i64 count, Value* block, i64 panels, i64 n, i64 first_row, const Value* mass,
+                   i64 to_matrix, i64 first_column, i64 columns, Constant width, Value* matrix) {
   i64 row = warp_index();
   if (row >= count) return;
   int column = lane_index() % 4 * 4;
   Value weight = mass ? mass[first_row + row] : 1;
   for (i64 panel = lane_index() / 4; panel < panels; panel += 8) {
     Value* in_block = block + (panel * n + first_row + row) * WIDTH + column;
-    Value* in_matrix = matrix + row * columns + (places ? places[panel] : panel) * WIDTH + column;
+    Value* in_matrix = matrix + row * columns + first_column + panel * WIDTH + column;
     Four values = load<4>(to_matrix ? in_block : in_matrix);
 #pragma unroll
     for (int v = 0; v < 4; ++v) values.at[v] *= weight;

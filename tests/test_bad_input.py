@@ -142,7 +142,7 @@ def test_bad_new_points():
 
 @pytest.mark.parametrize("search", ["tiles", "brute"])
 def test_a_graph_that_cannot_fit_is_refused_with_a_radius_that_does(monkeypatch, search):
-    monkeypatch.setattr(plain, "available_bytes", lambda: 70_000_000 if search == "tiles" else 40_000_000)
+    monkeypatch.setattr(plain, "available_bytes", lambda: 40_000_000)
     points = clouds.cube(80_000 if search == "tiles" else 8000, 2, dtype=np.float32)
     with pytest.raises(GraphTooLargeError, match=r"e\+0. edges and take [\d.]+ .B") as caught:
         laplacian_eigenmaps(points, radius=1, search=search, device="cpu")

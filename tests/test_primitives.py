@@ -194,6 +194,13 @@ def test_the_dense_steps_of_lobpcg(backend, monkeypatch, dtype, n, counts, moved
     given = Subspace(*(upload(block * factor) for factor in (1, stiffness) for block in blocks))
     basis = np.hstack(np.vstack(blocks)).astype(float)
     solver, *matrices = subspace.project(backend, given, upload(mass.ravel()))
+    if counts[0] > 1:  # X is taken at its word, and the rest is as before
+        values = np.arange(48.0)
+        _, *shortened = subspace.project(backend, given, upload(mass.ravel()), values)
+        for found, whole, corner in zip(shortened, matrices, (np.ones(48), values), strict=True):
+            expected = backend.to_host(whole).copy()
+            expected[:48, :48] = np.diag(corner)
+            np.testing.assert_allclose(backend.to_host(found), expected, atol=rounding * n / 10)
     for matrix, weights in zip(matrices, (mass, stiffness), strict=True):
         np.testing.assert_allclose(
             solver.to_host(matrix), basis.T @ (weights * basis), atol=rounding * n / 10

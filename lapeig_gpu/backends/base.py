@@ -8,6 +8,7 @@ import numpy as np
 
 from ..errors import GraphTooLargeError, IfOffered, Message, Option
 from .records import (
+    INDICATOR,
     TILE,
     Array,
     Constant,
@@ -41,6 +42,7 @@ class Backend(Searching):
     vector_dtype: type  # the precision that vectors start in
     narrowest_panel: int
     long_row_split: int  # work items that share a long row of a CSR matrix
+    weighs_by_edge = False  # whether visiting only the edges of a weighted tile beats taking it whole
     blas_entries: int  # of a block, that BLAS is given at once
 
     @property
@@ -83,6 +85,10 @@ class Backend(Searching):
     @abstractmethod
     def multiply_sparse(self, left: Csr, right: Csr) -> Csr:
         """In float64. `right` has ascending columns, or is a result of this."""
+
+    def for_products(self, matrix: Csr) -> Csr:
+        """The form that `apply_csr` and `relax_rows` take."""
+        return matrix
 
     def with_tiles(self) -> "Backend":
         """The backend on this device that has the tile kernels."""
@@ -135,7 +141,9 @@ class Backend(Searching):
     def apply_tiles_to_direction(self, graph: TileGraph, w: Array, y: Array) -> Array:
         """See `Laplacian.apply_to_direction`."""
         tiles, pairs, weighting, scale, scaled_sums = graph[:5]
-        by_edge = graph.scale_spread > _CANCELLING_SPREAD
+        by_edge = graph.scale_spread > _CANCELLING_SPREAD or (
+            self.weighs_by_edge and weighting.kind != INDICATOR
+        )
         return self.multiply_tiles(tiles, tiles, pairs, weighting, scale, w, y, scaled_sums, by_edge)
 
     def multiply_tiles(

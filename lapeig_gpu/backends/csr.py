@@ -132,7 +132,7 @@ class Product:
     """Multiplies panels of either precision by one matrix."""
 
     def __init__(self, backend: Backend, matrix: Csr) -> None:
-        self._backend, self.matrix, self.n_rows = backend, matrix, matrix.n_rows
+        self._backend, self.matrix, self.n_rows = backend, backend.for_products(matrix), matrix.n_rows
         self._split = backend.long_row_split if len(matrix.data) >= _LONG_ROW * matrix.n_rows else 1
 
     @cached_property

@@ -12,6 +12,7 @@ from .panels import add_up_slabs
 from .records import Array, Constant, Subspace, blocks_of
 
 _LONGEST_SLAB = 4096  # rows that are summed in the vectors' own precision
+_LEAST_CHUNK = 2048  # rows
 # The products of X, W and P that a symmetric matrix needs, in the kernel's order.
 _UPPER_PAIRS = ((0, 0), (0, 1), (1, 1), (0, 2), (1, 2), (2, 2))
 
@@ -24,11 +25,16 @@ class Projection(NamedTuple):
     stiffness: Array
 
 
-def project(backend: Backend, subspace: Subspace, mass: Array) -> Projection:
-    """Each member of `subspace` is a block. Where X has one panel, so have the others."""
+def project(
+    backend: Backend, subspace: Subspace, mass: Array, values: np.ndarray | None = None
+) -> Projection:
+    """Each member of `subspace` is a block. Where X has one panel, so have the others.
+
+    If X holds Ritz vectors, their `values` spare a wide block the products of X with itself.
+    """
     panels, n, width = subspace.x.shape
     if panels > 1:
-        return _project_with_blas(backend, subspace, mass)
+        return _project_with_blas(backend, subspace, mass, values)
     slab = min(_LONGEST_SLAB, 8 * max(8, blocks_of(n, 8 * backend.projection_slabs)))
     partial = backend.xp.empty((blocks_of(n, slab), 12, width, width), mass.dtype)
     backend.launch("project_subspace", len(partial), subspace, mass, n, slab, Constant(width), partial)
@@ -56,100 +62,71 @@ def advance(
     The part of that which comes from W and P is the new P. Its panels `moved` go to `step.p`, and their
     images to `step.lp`, which may share memory with the old ones.
     """
-    dtype, xp = subspace.x.dtype, backend.xp
-    if len(subspace.x) == 1:
+    (panels, _, width), dtype, xp = subspace.x.shape, subspace.x.dtype, backend.xp
+    if panels == 1:
         return backend.advance_panel(subspace, np.ascontiguousarray(coefficients, dtype))
-    coefficients, places = (
-        xp.ascontiguousarray(coefficients, dtype),
-        backend.to_device(np.array(moved, np.int32)),
-    )
-    factors = [coefficients[span] for span in _spans(subspace)]
-    for rows in _row_chunks(backend, subspace.x):
-        for blocks, new_step in ((subspace[:3], step.p), (subspace[3:], step.lp)):
-            stacked = [_stack(backend, block, rows) for block in blocks]
-            from_x, from_w, from_p = parts = xp.empty((3, len(rows), coefficients.shape[1]), dtype)
-            backend.multiply_dense(list(zip(stacked, factors, parts, strict=True)))
-            from_w += from_p
-            from_x += from_w
-            _unstack(backend, from_w, new_step, rows, places)
-            _unstack(backend, from_x, blocks[0], rows)
+    own, of_all = panels * width, xp.ascontiguousarray(coefficients, dtype)
+    moved_columns = backend.to_device((width * np.array(moved)[:, None] + np.arange(width)).ravel())
+    of_steps = xp.take(of_all[own:], moved_columns, axis=1)
+    for rows, (basis, new_x, new_p) in _row_chunks(backend, subspace.x, len(of_all), own, len(moved_columns)):
+        for blocks, steps in ((subspace[:3], step.p), (subspace[3:], step.lp)):
+            _stack(backend, [(block, None) for block in blocks], rows, basis)
+            backend.multiply_dense([(basis, of_all, new_x), (basis[:, own:], of_steps, new_p)])
+            _unstack(backend, new_x, rows, blocks[0])
+            _unstack(backend, new_p, rows, steps)
 
 
-def _project_with_blas(backend: Backend, subspace: Subspace, mass: Array) -> Projection:
-    xp, spans = backend.xp, _spans(subspace)
-    sizes = [span.stop - span.start for span in spans]
-    shapes = [(sizes[left], sizes[right]) for left, right in _UPPER_PAIRS] * 2
-    bounds = np.cumsum([0, *(rows * columns for rows, columns in shapes)]).tolist()
-
-    def split(flat: Array) -> list[Array]:
-        return [flat[bounds[at] : bounds[at + 1]].reshape(shape) for at, shape in enumerate(shapes)]
-
-    chunk_sums, totals = xp.empty(bounds[-1], mass.dtype), xp.zeros(bounds[-1])
-    for rows in _row_chunks(backend, subspace.x):
-        plain = [_stack(backend, block, rows) for block in subspace[:3]]
-        weighted = [_stack(backend, block, rows, mass) for block in subspace[:3]]
-        images = [_stack(backend, block, rows) for block in subspace[3:]]
-        factors = [
-            (lefts[left].T, plain[right]) for lefts in (weighted, images) for left, right in _UPPER_PAIRS
-        ]
-        backend.multiply_dense([(*pair, out) for pair, out in zip(factors, split(chunk_sums), strict=True)])
+def _project_with_blas(
+    backend: Backend, subspace: Subspace, mass: Array, values: np.ndarray | None
+) -> Projection:
+    """One product, S' [B U, L U], where U is the part of S whose columns of the two matrices are unknown."""
+    xp, width, first = backend.xp, subspace.x.shape[2], 0 if values is None else 1
+    size, unknown = (width * sum(map(len, blocks)) for blocks in (subspace[:3], subspace[first:3]))
+    sources = [(block, mass) for block in subspace[first:3]] + [
+        (block, None) for block in subspace[3 + first :]
+    ]
+    # A chunk is summed in the vectors' precision, and the chunks in float64.
+    chunk_sums, totals = xp.empty((size, 2 * unknown), mass.dtype), xp.zeros((size, 2 * unknown))
+    for rows, (basis, images) in _row_chunks(backend, subspace.x, size, 2 * unknown):
+        _stack(backend, [(block, None) for block in subspace[:3]], rows, basis)
+        _stack(backend, sources, rows, images)
+        backend.multiply_dense([(basis.T, images, chunk_sums)])
         totals += chunk_sums
 
-    matrices = xp.empty((2, sum(sizes), sum(sizes)))
-    for at, product in enumerate(split(totals)):
-        matrix, (left, right) = matrices[at // 6], _UPPER_PAIRS[at % 6]
-        if left == right:
-            product = (product + product.T) / 2
-        matrix[spans[left], spans[right]], matrix[spans[right], spans[left]] = product, product.T
+    known, matrices = size - unknown, xp.empty((2, size, size))
+    for index in range(2):
+        matrix, columns = matrices[index], totals[:, index * unknown : (index + 1) * unknown]
+        matrix[:known, known:], matrix[known:, :known] = columns[:known], columns[:known].T
+        matrix[known:, known:] = (columns[known:] + columns[known:].T) / 2
+        if values is not None:
+            matrix[:known, :known] = xp.diag(backend.to_device(values if index else np.ones(known)))
     return Projection(backend, matrices[0], matrices[1])
 
 
-def _spans(subspace: Subspace) -> list[slice]:
-    """The columns of X, W and P in S."""
-    x, w, p = (len(block) * block.shape[2] for block in subspace[:3])
-    return [slice(0, x), slice(x, x + w), slice(x + w, x + w + p)]
+def _row_chunks(backend: Backend, block: Array, *widths: int) -> Iterator[tuple[range, list[Array]]]:
+    """Runs of a block's rows, each with scratch matrices of these widths."""
+    n = block.shape[1]
+    step = min(n, max(_LEAST_CHUNK, backend.blas_entries // sum(widths)))
+    scratch = [backend.empty((step, width), block.dtype) for width in widths]
+    for first in range(0, n, step):
+        yield range(first, min(first + step, n)), [matrix[: n - first] for matrix in scratch]
 
 
-def _row_chunks(backend: Backend, block: Array) -> Iterator[range]:
+def _stack(backend: Backend, sources: list[tuple[Array, Array | None]], rows: range, matrix: Array) -> None:
+    """Some rows of all the blocks' panels side by side, each block times its mass, if it has one."""
+    first_column = 0
+    for block, mass in sources:
+        panels, n, width = block.shape
+        place = first_column, matrix.shape[1]
+        backend.launch(
+            "restack", len(rows), block, panels, n, rows.start, mass, 1, *place, Constant(width), matrix
+        )
+        first_column += panels * width
+
+
+def _unstack(backend: Backend, matrix: Array, rows: range, block: Array) -> None:
     panels, n, width = block.shape
-    step = max(_LONGEST_SLAB, backend.blas_entries // (panels * width))
-    return (range(first, min(first + step, n)) for first in range(0, n, step))
-
-
-def _stack(backend: Backend, block: Array, rows: range, mass: Array | None = None) -> Array:
-    """Some rows of a block's panels side by side, times any mass."""
-    panels, n, width = block.shape
-    matrix = backend.empty((len(rows), panels * width), block.dtype)
+    place = 0, matrix.shape[1]
     backend.launch(
-        "restack",
-        len(rows),
-        block,
-        panels,
-        n,
-        rows.start,
-        None,
-        mass,
-        1,
-        panels * width,
-        Constant(width),
-        matrix,
-    )
-    return matrix
-
-
-def _unstack(backend: Backend, matrix: Array, block: Array, rows: range, places: Array | None = None) -> None:
-    panels, n, width = block.shape
-    backend.launch(
-        "restack",
-        len(rows),
-        block,
-        panels,
-        n,
-        rows.start,
-        places,
-        None,
-        0,
-        matrix.shape[1],
-        Constant(width),
-        matrix,
+        "restack", len(rows), block, panels, n, rows.start, None, 0, *place, Constant(width), matrix
     )

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..backends import subspace
 from ..backends.panels import add_scaled, sum_columns
-from ..backends.records import Array, Subspace
+from ..backends.records import Array, Subspace, blocks_of
 from ..multigrid.cycle import Cycle
 from ..multigrid.hierarchy import Level
 from .rayleigh_ritz import rayleigh_ritz
@@ -23,6 +23,7 @@ ZERO = 1e-12  # of ‖L‖; a smaller eigenvalue counts as zero
 # vector would swamp every correction. It hardly changes the inverse on what lies outside the block.
 SHIFT = 0.005
 MOST_ACTIVE = 24  # panels that are unlocked at once; any above them wait their turn
+_ACTIVE_PER_STEP = 3
 _FLOAT32_VALUE = 1e-7  # of ‖L‖; a smaller eigenvalue needs float64
 _FLOAT32_TOL = 3e-7
 _RIDGE = {np.dtype(np.float32): 1e-5, np.dtype(np.float64): 1e-11}  # well above a Gram matrix's rounding
@@ -43,9 +44,15 @@ class Outcome(NamedTuple):
     error: float = 0.0  # the largest estimated relative error of a wanted eigenvalue
 
 
+def _slots(panels: int) -> tuple[int, int]:
+    """Panels of W and of P. Only the highest active panels converge slowly enough to repay a P."""
+    active = min(panels, MOST_ACTIVE)
+    return active, blocks_of(active, _ACTIVE_PER_STEP)
+
+
 def solver_panels(panels: int) -> int:
     """How many the solver holds for a block of `panels`, with one as a product's scratch."""
-    return 2 * panels + 4 * min(panels, MOST_ACTIVE) + 1
+    return 2 * (panels + sum(_slots(panels))) + 1
 
 
 def starting_dtype(level: Level, tol: float) -> Any:
@@ -74,9 +81,10 @@ class _Iteration:
     def __init__(self, cycle: Cycle, start: Array, count: int, tol: float) -> None:
         level, (panels, n, width), dtype = cycle.level, start.shape, start.dtype
         self._cycle, self._level, self._backend, self._tol = cycle, level, level.backend, tol
-        self._mass, slots = level.mass_in(dtype), (min(panels, MOST_ACTIVE), n, width)
-        self.x, self._lx = start, level.backend.empty(start.shape, dtype)
-        self._w, self._lw, self._p, self._lp = (level.backend.empty(slots, dtype) for _ in range(4))
+        self._mass, self.x, self._lx = level.mass_in(dtype), start, level.backend.empty(start.shape, dtype)
+        self._w, self._lw, self._p, self._lp = (
+            level.backend.empty((slots, n, width), dtype) for slots in _slots(panels) for _ in range(2)
+        )
         self._forget_steps()
         self._is_wanted = (np.arange(panels * width) < count).reshape(panels, width)
         self.all_panels, self.is_fresh = list(range(panels)), False
@@ -156,10 +164,13 @@ class _Iteration:
                 self.x, self._w[:slots], self._p[:steps], self._lx, self._lw[:slots], self._lp[:steps]
             )
 
-        projection = subspace.project(backend, span(self._steps), self._mass)
+        # After a fresh product, X is projected anew too, so that no rounding builds up.
+        known = self.values.ravel() if self._has_ritz_vectors and not self.is_fresh else None
+        projection = subspace.project(backend, span(self._steps), self._mass, known)
         values, coefficients = rayleigh_ritz(projection, self.values.size, _RIDGE[self.x.dtype])
-        subspace.advance(backend, span(self._steps), coefficients, span(slots), active)
-        self.values, self._steps, self.is_fresh = values.reshape(self.values.shape), slots, False
+        slowest = active[-len(self._p) :]
+        subspace.advance(backend, span(self._steps), coefficients, span(len(slowest)), slowest)
+        self.values, self._steps, self.is_fresh = values.reshape(self.values.shape), len(slowest), False
         self._has_ritz_vectors = True
 
 

@@ -48,25 +48,20 @@ def build_affinity(
 ) -> Affinity:
     """`reserved` bytes stay free for the solver."""
     search, multiplicities = nodes.search, nodes.multiplicities
-    if found is None:
-        degree = _mean_degree(search, squared_radii)
-        size, is_tiles = (
-            _graph_bytes(search, degree),
-            isinstance(search, TileSearch) and degree >= _TILE_DEGREE,
-        )
-        if is_tiles or not search.backend.has_room(reserved + round(size)):
-            spare = search.backend.free_bytes() - reserved
-            if size > spare:
-                _refuse(search, squared_radii, degree, spare, nodes.unit)
-        if is_tiles:
-            assert isinstance(search, TileSearch)
+    backend, n = search.backend, len(squared_radii)
+    surely_fits = found is not None or backend.has_room(reserved + n * n * _CSR_BYTES)
+    if isinstance(search, TileSearch) or not surely_fits:
+        degree, spare = _mean_degree(search, squared_radii), backend.free_bytes() - reserved
+        if (size := _graph_bytes(search, degree)) > spare:
+            _refuse(search, squared_radii, degree, spare, nodes.unit)
+        if isinstance(search, TileSearch) and degree >= _TILE_DEGREE:
             mask_bytes = int(_MASK_SHARE * (spare - size))
-            return TileLaplacian(
+            laplacian = TileLaplacian(
                 search, squared_radii, weight_function, alpha, mask_bytes, multiplicities
-            ).affinity()
-    return csr_affinity(
-        search.backend, weighted_edges(search, squared_radii, weight_function, found), alpha, multiplicities
-    )
+            )
+            return laplacian.affinity()
+    weights = weighted_edges(search, squared_radii, weight_function, found)
+    return csr_affinity(backend, weights, alpha, multiplicities)
 
 
 def _mean_degree(search: Search, squared_radii: Array) -> float:

@@ -29,7 +29,8 @@ def apply_laplacian(graph: BuiltGraph, columns: Array) -> Array:
         )
 
     # The weights of a precomputed or corrected graph may span more than float32 does.
-    dtype = precision_of(columns) if graph.normalized.suits_float32 else np.float64
+    is_single = precision_of(columns) == np.float32 and graph.normalized.suits_float32
+    dtype = backend.vector_dtype if is_single else np.float64
     result, deviations = _through_nodes(graph, columns, dtype, apply, graph.weight_unit)
     if deviations is not None:
         result += graph.degrees()[:, None] * deviations

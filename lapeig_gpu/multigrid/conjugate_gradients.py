@@ -8,6 +8,7 @@ from .cycle import Cycle
 from .hierarchy import Level
 
 SMOOTHING_PANELS = 8  # held at once
+_OPTIMISM = 2  # the cycle falls short of the inverse, and the estimate of the error with it
 _FLOAT32_ROUNDING = 1e-9  # in a smooth residual, of ‖L‖; the solution has that over the shift
 _FLOAT32_TOL, _FLOAT32_SHIFT = 3e-6, 1e6
 
@@ -57,7 +58,7 @@ def _solve(cycle: Cycle, values: Array, shift: float, tol: float, max_iter: int)
         # The preconditioned residual approximates the error itself.
         level.null_space.remove(cycle.solve(add_scaled(backend, guess, term=residual), scratch))
         squares = sum_columns(backend, guess, residual, guess, mass, negated_shift).masses
-        error = float(np.sqrt(np.max(squares / np.where(sizes > 0, sizes, np.inf))))
+        error = _OPTIMISM * float(np.sqrt(np.max(squares / np.where(sizes > 0, sizes, np.inf))))
         if error <= tol or iteration == max_iter:
             break
         # The cycle is not symmetric, so the new direction is made conjugate to the last one explicitly.

@@ -23,6 +23,7 @@ class Level:
 
     def __init__(self, laplacian: Laplacian, mass: Array, finer: "Level | None" = None) -> None:
         self.laplacian, self.mass, self.backend, self.n = laplacian, mass, laplacian.backend, laplacian.n
+        self._is_connected = finer is not None and finer.null_space.count == 1  # as far as is known
         self.is_dense = finer is not None and self.n <= DENSE_NODES
         # About the largest eigenvalue on the finest level.
         self.norm: float = self.own_quotients.greatest if finer is None else finer.norm
@@ -65,7 +66,9 @@ class Level:
 
     @cached_property
     def null_space(self) -> NullSpace:
-        if isinstance(self.laplacian, TileLaplacian):  # its aggregates are connected, and far fewer
+        if self._is_connected:
+            labels = None
+        elif isinstance(self.laplacian, TileLaplacian):  # its aggregates are connected, and far fewer
             assert isinstance(self.coarsening, TileAggregation)
             labels = self.coarsening.coarse.component_labels()
             labels = labels if labels is None else labels[self.backend.to_host(self.coarsening.aggregates)]

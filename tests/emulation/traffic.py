@@ -7,6 +7,9 @@ is not modelled, so a price is a lower bound on the job's.
 import argparse
 from collections import Counter
 from dataclasses import replace
+from unittest import mock
+
+import numpy as np
 
 from benchmarks import cases, ours
 from benchmarks.trial import Trial
@@ -23,7 +26,7 @@ PRICES = CALLS | {
     "bytes uploaded": 27e3 / 80e6,
     "bytes to pinned": 1.5e3 / 80e6,
 }
-PRICES |= {"host microseconds": 1}
+PRICES |= {"host eigh": 290}  # for 48 x 48, and taken to grow as the square of the size
 COMPILE_SECONDS = {"module": 4 / 14, "elementwise": 0.1, "reduction": 1.7}
 
 
@@ -48,7 +51,12 @@ def count_traffic(case):
             marks.append(Counter(TRAFFIC))
         stages[progress.stage] = TRAFFIC - marks[-1]
 
-    with emulated_cuda() as cupy:
+    def counted_eigh(matrix):
+        TRAFFIC["host eigh"] += (len(matrix) / 48) ** 2
+        return eigh(matrix)
+
+    eigh = np.linalg.eigh
+    with emulated_cuda() as cupy, mock.patch.object(np.linalg, "eigh", counted_eigh):
         cupy.card.free_bytes = 80 << 30
         step = ours.step_of(Trial(replace(case, options=case.options | {"verbose": mark}), "cuda", {}, print))
         if case.interface == "transform":

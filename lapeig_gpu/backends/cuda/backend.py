@@ -19,7 +19,7 @@ class CudaBackend(CudaSearching, CudaTileProducts):
     vector_dtype = np.float32
     narrowest_panel = 16
     long_row_split = 8
-    blas_entries = 1 << 23
+    blas_entries = 1 << 26
     dense_algebra: Any  # cupyx.scipy.linalg
 
     @property

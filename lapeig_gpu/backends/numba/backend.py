@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..numpy.backend import NumpyBackend
-from ..records import Constant
+from ..records import Constant, Csr
 from ..workers import run_in_parallel
 from . import (
     csr_kernels,  # noqa: F401
@@ -21,10 +21,14 @@ from .searching import NumbaSearching
 
 class NumbaBackend(NumbaSearching, NumpyBackend):
     vector_dtype = np.float32
+    weighs_by_edge = True
 
     @property
     def projection_slabs(self) -> int:
         return 64
+
+    def for_products(self, matrix: Csr) -> Csr:
+        return matrix
 
     def launch(self, name: str, count: int, *arguments: Any) -> None:
         if name not in KERNELS:

@@ -90,20 +90,20 @@ def restack(
     panels: int,
     n: int,
     first_row: int,
-    places: ndarray | None,
     mass: ndarray | None,
     to_matrix: int,
+    first_column: int,
     columns: int,
     width: tuple,
     matrix: ndarray,
 ) -> None:
     for first in range(start, stop, _ROWS):  # a few rows at a time, so that both sides are read in runs
         for panel in range(panels):
-            place = panel if places is None else places[panel]
+            column = first_column + panel * len(width)
             for row in range(first, min(first + _ROWS, stop)):
                 in_block, in_matrix = (
                     (panel * n + first_row + row) * len(width),
-                    row * columns + place * len(width),
+                    row * columns + column,
                 )
                 if not to_matrix:
                     store(block, in_block, load(matrix, in_matrix, width))

@@ -8,14 +8,14 @@ import scipy.sparse
 from scipy.linalg import lapack
 
 from ..base import Backend
-from ..records import Csr, Summary
+from ..records import Csr, Summary, blocks_of
 from ..workers import run_in_parallel
 from . import csr_kernels, panel_kernels, search_kernels
 from .memory import available_bytes
 from .searching import NumpySearching
 
 _CACHE_LINE = 64
-_BLAS_ROWS = 384  # of a product, for one thread. Fixed, so that the number of threads changes no bit
+_BLAS_ROWS = 256  # of a product, at most, for one thread. The parts ignore how many there are
 _KERNELS = vars(search_kernels) | vars(csr_kernels) | vars(panel_kernels)
 
 
@@ -27,7 +27,7 @@ class NumpyBackend(NumpySearching):
     vector_dtype: type = np.float64  # SciPy's product is D x - K x, which cancels in float32
     narrowest_panel = 8
     long_row_split = 1
-    blas_entries = 1 << 19
+    blas_entries = 1 << 21
 
     @property
     def projection_slabs(self) -> int:
@@ -36,6 +36,9 @@ class NumpyBackend(NumpySearching):
     def launch(self, name: str, count: int, *arguments: Any) -> None:
         if count:
             _KERNELS[name](*arguments)
+
+    def for_products(self, matrix: Csr) -> Csr:
+        return csr_kernels.KeptCsr(*matrix)
 
     def with_tiles(self) -> Backend:
         from ..numba.backend import NumbaBackend
@@ -65,11 +68,12 @@ class NumpyBackend(NumpySearching):
         return buffer[start : start + size].view(dtype).reshape(shape)
 
     def multiply_dense(self, products: list[tuple[np.ndarray, np.ndarray, np.ndarray]]) -> None:
-        parts = [
-            (left[first : first + _BLAS_ROWS], right, out[first : first + _BLAS_ROWS])
-            for left, right, out in products
-            for first in range(0, len(left), _BLAS_ROWS)
-        ]
+        parts = []
+        for left, right, out in products:
+            step = blocks_of(
+                len(left), 2 * blocks_of(len(left), 2 * _BLAS_ROWS)
+            )  # an even number of equal parts
+            parts += [(left[at : at + step], right, out[at : at + step]) for at in range(0, len(left), step)]
         run_in_parallel(lambda start, stop: [np.matmul(*part) for part in parts[start:stop]], len(parts))
 
     def inverse_cholesky(self, matrix: np.ndarray) -> np.ndarray | None:

@@ -1,5 +1,7 @@
 """NumPy twins of the kernels for CSR graphs in `kernels/`. Each does all its work items at once."""
 
+from functools import cached_property
+
 import numpy as np
 import scipy.sparse
 from numpy import ndarray
@@ -9,6 +11,7 @@ from ..records import EXACT_DIFFERENCES, Csr, Jacobi, RootStep
 
 _ROOT = 1 << 62
 _NODE_BITS = (1 << 31) - 1
+_CANCELLED = 1e-3  # x'L x over x'D x, below which too few digits would be left
 
 
 def to_scipy(matrix: Csr) -> scipy.sparse.csr_array:
@@ -16,6 +19,18 @@ def to_scipy(matrix: Csr) -> scipy.sparse.csr_array:
     return scipy.sparse.csr_array(
         (matrix.data, matrix.indices, indptr), shape=(matrix.n_rows, matrix.n_columns)
     )
+
+
+class KeptCsr(Csr):
+    """Keeps what each product needs, since wrapping a small matrix for SciPy costs as much as using it."""
+
+    @cached_property
+    def for_scipy(self) -> scipy.sparse.csr_array:
+        return to_scipy(self)
+
+    @cached_property
+    def row_totals(self) -> ndarray:
+        return self.for_scipy @ np.ones((self.n_columns, 1))
 
 
 def _per_entry(indptr: ndarray, values: ndarray) -> ndarray:
@@ -69,8 +84,8 @@ def transpose_entries(matrix: Csr, order: ndarray, rows: ndarray, out: Csr) -> N
 def link_components(weights: Csr, parents: ndarray) -> None:
     # SciPy takes a stored zero for an edge, so each becomes a self-loop.
     columns = np.where(weights.data == 0, _per_entry(weights.indptr, parents), weights.indices)
-    labels = connected_components(to_scipy(weights._replace(indices=columns)), directed=False)[1]
-    parents[:] = np.unique(labels, return_index=True)[1][labels]
+    count, labels = connected_components(to_scipy(weights._replace(indices=columns)), directed=False)
+    parents[:] = np.unique(labels, return_index=True)[1][labels] if count > 1 else 0
 
 
 def component_roots(parents: ndarray, roots: ndarray) -> None:
@@ -111,20 +126,19 @@ def number_aggregates(keys: ndarray, roots_so_far: ndarray, aggregates: ndarray)
     aggregates[:] = np.where(keys > 0, roots_so_far[keys & _NODE_BITS] - 1, -1)
 
 
-def _sum_differences(matrix: Csr, x: ndarray, is_exact: bool) -> ndarray:
-    if not is_exact:
-        totals = np.empty(matrix.n_rows)
-        row_sums(matrix.indptr, None, matrix.data, totals)
-        return totals[:, None] * x - to_scipy(matrix) @ x
-    sums, columns = np.empty(x.shape[::-1]), matrix.indices.astype(np.intp)
-    for column, values in zip(sums, np.ascontiguousarray(x.T), strict=True):
-        steps = _per_entry(matrix.indptr, values) - values.take(columns)
-        row_sums(matrix.indptr, None, matrix.data * steps, column)
-    return sums.T
+def _sum_differences(matrix: KeptCsr, x: ndarray, is_exact: bool) -> ndarray:
+    """D x - K x. If `is_exact`, the columns in which that cancels are summed edge by edge instead."""
+    own = matrix.row_totals * x
+    sums = own - matrix.for_scipy @ x
+    if is_exact:
+        for column in np.flatnonzero(np.einsum("ij,ij->j", x, sums - _CANCELLED * own) < 0):
+            steps = _per_entry(matrix.indptr, x[:, column]) - x[:, column].take(matrix.indices)
+            row_sums(matrix.indptr, None, matrix.data * steps, sums[:, column])
+    return sums
 
 
 def apply_csr(
-    matrix: Csr,
+    matrix: KeptCsr,
     split: int,
     differences: int,
     x: ndarray,
@@ -134,7 +148,7 @@ def apply_csr(
     y: ndarray,
 ) -> None:
     product = (
-        _sum_differences(matrix, x, differences == EXACT_DIFFERENCES) if differences else to_scipy(matrix) @ x
+        _sum_differences(matrix, x, differences == EXACT_DIFFERENCES) if differences else matrix.for_scipy @ x
     )
     if base is not None:
         product += base if base_factors is None else base_factors[:, None] * base
@@ -142,8 +156,12 @@ def apply_csr(
 
 
 def relax_rows(
-    weights: Csr, split: int, jacobi: Jacobi, rhs: ndarray, x: ndarray | None, width: int, out: ndarray
+    weights: KeptCsr, split: int, jacobi: Jacobi, rhs: ndarray, x: ndarray | None, width: int, out: ndarray
 ) -> None:
     start = jacobi.steps[:, None] * rhs if x is None else x
-    rest = jacobi.diagonal[:, None] * start - _sum_differences(weights, start, is_exact=False)
-    out[:] = rest if x is None else jacobi.steps[:, None] * (rhs + rest)
+    rest = weights.for_scipy @ start
+    rest += (jacobi.diagonal[:, None] - weights.row_totals) * start
+    if x is None:
+        out[:] = rest
+    else:
+        np.multiply(jacobi.steps[:, None], np.add(rest, rhs, out=rest), out=out)

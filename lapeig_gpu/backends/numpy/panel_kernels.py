@@ -54,28 +54,32 @@ def restack(
     panels: int,
     n: int,
     first_row: int,
-    places: ndarray | None,
     mass: ndarray | None,
     to_matrix: int,
+    first_column: int,
     columns: int,
     width: int,
     matrix: ndarray,
 ) -> None:
-    rows, by_panel = (
+    rows, own_columns = (
         slice(first_row, first_row + len(matrix)),
-        matrix.reshape(len(matrix), -1, width).swapaxes(0, 1),
+        slice(first_column, first_column + panels * width),
     )
+    by_panel = matrix[:, own_columns].reshape(len(matrix), panels, width).swapaxes(0, 1)
     if to_matrix:
         by_panel[:] = block[:, rows] if mass is None else block[:, rows] * mass[rows, None]
     else:
-        block[:, rows] = by_panel if places is None else by_panel[places]
+        block[:, rows] = by_panel
 
 
 def find_leading(
     x: ndarray, ranks: ndarray | None, thresholds: ndarray, n: int, slab: int, width: int, partial: ndarray
 ) -> None:
-    magnitudes, keys = abs(x), 2.0 * (np.arange(n) if ranks is None else ranks)[:, None] + (x < 0)
-    partial[:] = magnitudes.max(axis=0), np.where(magnitudes >= thresholds, keys, 2.0**40).min(axis=0)
+    magnitudes = np.abs(x.T, order="C")  # NumPy reduces fastest along the last axis
+    partial[:, 0], partial[:, 1] = magnitudes.max(axis=1), 2.0**40
+    if np.isfinite(thresholds).any():
+        keys = 2.0 * (np.arange(n) if ranks is None else ranks) + (x.T < 0)
+        partial[:, 1] = np.where(magnitudes >= thresholds[:, None], keys, 2.0**40).min(axis=1)
 
 
 def write_columns(
@@ -93,18 +97,17 @@ def write_columns(
 def project_subspace(
     subspace: Subspace, mass: ndarray, n: int, slab: int, width: int, partial: ndarray
 ) -> None:
-    panels = [block[0] for block in subspace]
-    partial[1:] = 0
-    partial[0] = [
-        lefts[left].T @ panels[right]
-        for lefts in ([mass[:, None] * panel for panel in panels[:3]], panels[3:])
-        for right in range(3)
-        for left in range(right + 1)
-    ]
+    partial[1:], products = 0, partial[0].reshape(2, 6, width, width)
+    for right, block in enumerate(subspace[:3]):
+        weighted = mass[:, None] * block[0]
+        for left in range(right + 1):
+            place = right * (right + 1) // 2 + left
+            np.dot(subspace[left][0].T, weighted, out=products[0, place])
+            np.dot(subspace[3 + left][0].T, block[0], out=products[1, place])
 
 
 def advance_subspace(subspace: Subspace, factors: ndarray, width: int) -> None:
     of_x, of_w, of_p = factors.reshape(3, width, width)
     for x, w, p in (subspace[:3], subspace[3:]):
-        p[0] = w[0] @ of_w + p[0] @ of_p
-        x[0] = x[0] @ of_x + p[0]
+        np.add(w[0] @ of_w, p[0] @ of_p, out=p[0])
+        np.add(x[0] @ of_x, p[0], out=x[0])
