@@ -13,6 +13,7 @@ from ..progress import Listener, Reporter
 from ..result import Spectrum  # version 0.1.0's pickles look for it in this module
 from .estimate import Estimate
 from .graph import graph_estimate
+from .meshes import mesh_estimate
 
 METHODS = ("auto", "graph", "cells", "mesh")
 
@@ -47,7 +48,7 @@ def laplace_beltrami(
     with backend.activate():
         data = move(data, origin.backend, backend)
         if method == "mesh":
-            raise NotImplementedError
+            estimate = mesh_estimate(backend, data, faces, k, seed, reporter)
         else:
             nodes = find_nodes(backend, data, options, drops_strays=True)
             estimate = graph_estimate(nodes, options, k, seed, reporter)

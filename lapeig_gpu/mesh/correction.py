@@ -1,0 +1,109 @@
+"""How far the eigenvalues would fall on quadratic elements, without solving on them.
+
+An eigenvector u of linear elements leaves a residual r on the edges' bubbles, whose stiffness A is well
+conditioned. The best correction among them is e = A⁻¹r, and it lowers the eigenvalue by r'e. This is the
+hierarchical error estimate. It doubles the resolution at the cost of a few sparse products.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..backends import Backend, csr
+from ..backends.panels import ColumnSums, add_scaled, as_panel, panel_width, sum_columns
+from ..backends.records import Array, Csr
+from .elements import Elements
+
+_UNSOLVED = 0.1  # of the drop, that conjugate gradients may leave by their own pessimistic bound
+_MOST_STEPS = 200
+
+
+class Correction(NamedTuple):
+    """For each of some eigenvectors."""
+
+    quotients: np.ndarray  # Rayleigh's, with the consistent mass: too high, to first order
+    drops: np.ndarray  # from those to the quadratic elements' values
+    unsolved: np.ndarray  # how much greater the drops may be
+    indicators: np.ndarray  # for each edge, its part in the relative drops of all the vectors
+
+
+def correct(
+    backend: Backend,
+    elements: Elements,
+    vectors: Array,
+    energies: np.ndarray,
+    least_drop: float,
+) -> Correction:
+    """`energies` are the vectors' u'L u. Only those with a relative drop over `least_drop` are indicated."""
+    corrector = _Corrector(backend, elements, panel_width(backend, len(energies)))
+    width, parts, indicators = corrector.width, [], np.zeros(len(elements.mesh.lengths))
+    for first in range(0, len(energies), width):
+        own = energies[first : first + width]
+        panel = as_panel(backend, vectors[:, first : first + width], width, np.float64)
+        masses = corrector.consistent_masses(panel)[: len(own)]
+        quotients = own / masses
+        drops, unsolved, bubbles = corrector.solve(panel, np.pad(quotients, (0, width - len(own))))
+        drops, unsolved = (each[: len(own)] * (own > 0) for each in (drops, unsolved))
+        parts.append((quotients, drops / masses, unsolved / masses))
+        if len(poor := np.flatnonzero(drops + unsolved > least_drop * own)):
+            indicators += backend.to_host(bubbles)[:, poor] ** 2 @ (1 / own[poor])
+    quotients, drops, unsolved = np.concatenate(parts, axis=1)
+    return Correction(quotients, drops, unsolved, indicators * elements.bubble_floor)
+
+
+class _Corrector:
+    """Works on one panel of vectors at a time, in float64, since a residual is a second difference."""
+
+    def __init__(self, backend: Backend, elements: Elements, width: int) -> None:
+        def product(matrix: Csr) -> csr.Product:
+            return csr.Product(backend, on_device(backend, matrix))
+
+        self._backend, self.width = backend, width
+        self._overlaps = product(csr.from_library(elements.overlaps()))
+        self._stiffness, self._mass = map(product, elements.bubbles_with_hats())
+        self._bubbles = product(elements.bubble_stiffness())
+        self._lumped = backend.to_device(elements.masses)
+        self._inverse_floor = backend.to_device(1 / elements.bubble_floor)
+        self._panels = backend.empty((4, len(elements.mesh.lengths), width), np.float64)
+        self._zeros = backend.xp.zeros(width)
+
+    def _sums(self, x: Array, y: Array, weights: Array) -> ColumnSums:
+        """`energies` is x'y, and `masses` is x' diag(weights) x."""
+        return sum_columns(self._backend, x, y, x, weights, self._zeros)
+
+    def _add(self, base: Array, factors: np.ndarray, term: Array, out: Array) -> None:
+        add_scaled(self._backend, out, base=base, by_column=self._backend.to_device(factors), term=term)
+
+    def consistent_masses(self, panel: Array) -> np.ndarray:
+        image = self._overlaps.of_differences(panel, self._backend.empty(panel.shape, np.float64), False)
+        sums = self._sums(panel, image, self._lumped)
+        return sums.masses - sums.energies
+
+    def solve(self, panel: Array, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, Array]:
+        """r'e, a bound of what it still lacks, and e, by conjugate gradients."""
+        solution, residual, direction, image = (self._panels[index] for index in range(4))
+        self._add(self._stiffness(panel, residual), -values, self._mass(panel, image), residual)
+        solution.fill(0)
+        direction[:] = residual
+        sums, drops, tiny = (
+            self._sums(residual, residual, self._inverse_floor),
+            0 * values,
+            np.finfo(float).tiny,
+        )
+        for _ in range(_MOST_STEPS):
+            self._bubbles(direction, image, base=direction)
+            squares = sums.energies
+            steps = squares / (self._sums(direction, image, self._inverse_floor).energies + tiny)
+            drops += steps * squares
+            self._add(solution, steps, direction, solution)
+            self._add(residual, -steps, image, residual)
+            sums = self._sums(residual, residual, self._inverse_floor)
+            if (sums.masses <= _UNSOLVED * drops)[values > 0].all():
+                break
+            self._add(residual, sums.energies / (squares + tiny), direction, direction)
+        return drops, sums.masses, solution
+
+
+def on_device(backend: Backend, matrix: Csr) -> Csr:
+    indptr, indices, data = map(backend.to_device, matrix[:3])
+    return matrix._replace(indptr=indptr, indices=indices, data=data)

@@ -1,0 +1,104 @@
+"""A surface's lowest eigenpairs: solve, estimate the error, and refine where it arises until it is small."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..backends import Backend, csr
+from ..eigen.embedding import Embedding, embed
+from ..graph.rows import Rows
+from ..laplacian.operator import CsrLaplacian
+from ..multigrid.hierarchy import Level
+from ..neighbors.choosing import is_small
+from ..options import SolverOptions
+from ..progress import Reporter
+from .correction import Correction, correct, on_device
+from .elements import Elements
+from .refinement import refine
+from .triangulation import Triangulation, areas_of
+
+_GOAL = 0.005  # the relative drop to quadratic elements, under which a mesh is fine enough
+_AIM = 0.6  # of the goal, so that one refinement usually reaches it
+_MOST_PASSES = 6
+_VERTICES_A_PAIR = 300  # of an even mesh that about meets the goal, by Weyl's law
+_LONGEST = 1.5  # the size that gives edges of length 1 on average
+_MOST_VALUES = 100_000_000  # vertices times pairs, past which a mesh is not refined
+# Bubbles alone find most of the error, since the hats do not adapt to them. Both are shares of the drop.
+_EXTRAPOLATION, _MARGIN = 1.1, 0.2
+_STIFFEST, _ADDED_MASS = 1e8, 1e-3
+
+
+class MeshPairs(NamedTuple):
+    """In the triangulation's units, and ascending."""
+
+    values: np.ndarray
+    errors: np.ndarray
+    columns: np.ndarray  # of `found`, for each value
+    found: Embedding  # on the finest mesh, whose first vertices are the given ones
+    n_vertices: int
+    n_edges: int  # non-zero weights
+
+
+def mesh_eigenpairs(
+    backend: Backend, mesh: Triangulation, options: SolverOptions, dtype: type, seed: int, reporter: Reporter
+) -> MeshPairs:
+    """Refines a Delaunay triangulation in place. Returns its best even if the solver falls short of `tol`."""
+    count = options.n_components
+    most_vertices = max(_MOST_VALUES // max(count, 50), 20 * count)
+    area = areas_of(mesh.lengths[mesh.edges]).sum()
+    sizes = np.full(mesh.n_vertices, _LONGEST * math.sqrt(area / (_VERTICES_A_PAIR * (count + 2))))
+    for _ in range(_MOST_PASSES):
+        with reporter.stage("refine"):
+            refine(mesh, sizes, most_vertices)
+            elements = Elements(mesh)
+            level, unit = _level(backend, elements)
+        with reporter.stage("solve"):
+            found = embed(level, Rows(level.backend, level.n), options, dtype, seed, reporter)
+        with reporter.stage("errors"):
+            # The vectors have mean square 1 under the level's masses.
+            energies = found.values * level.masses.total
+            correction = correct(level.backend, elements, found.vectors, energies, _AIM * _GOAL)
+        worst = (
+            (correction.drops + correction.unsolved) / np.where(energies > 0, correction.quotients, 1)
+        ).max()
+        if worst <= _GOAL or mesh.n_vertices >= most_vertices or not found.error <= options.tol:
+            break
+        sizes = _sizes_for(elements, correction.indicators, worst / (_AIM * _GOAL))
+    values, errors = _extrapolate(correction, max(found.error, options.tol))
+    columns = np.argsort(values, kind="stable")
+    found = found._replace(residuals=found.residuals / unit)
+    n_edges = len(level.laplacian.as_csr().weights.data)
+    return MeshPairs(values[columns], errors[columns], columns, found, level.n, n_edges)
+
+
+def _level(backend: Backend, elements: Elements) -> tuple[Level, float]:
+    """The problem with lumped masses, and the area that they are multiples of."""
+    weights, unit = elements.cotangent_weights(), float(elements.masses.mean())
+    backend = backend if is_small(weights.shape[0], weights.nnz) else backend.with_tiles()
+    # A vertex among tiny faces would have so high a frequency that the lowest ones passed for zero beside
+    # it. It gets a little more mass, which the correction takes back.
+    diagonal = np.ravel(weights.sum(axis=1))
+    stiffest = max(_STIFFEST, diagonal.sum() / _ADDED_MASS) / len(diagonal)
+    masses = np.maximum(elements.masses / unit, diagonal / stiffest)
+    laplacian = CsrLaplacian(backend, on_device(backend, csr.from_library(weights)))
+    return Level(laplacian, backend.to_device(masses)), unit
+
+
+def _sizes_for(elements: Elements, indicators: np.ndarray, reduction: float) -> np.ndarray:
+    """The edge length at each vertex that divides the error by `reduction` with the fewest vertices."""
+    # Cutting a patch into m parts divides its error by m, so m should go as the error's root.
+    roots, mesh = np.sqrt(indicators), elements.mesh
+    parts = np.maximum(roots * roots.sum() * reduction / indicators.sum(), 1e-12)
+    wanted = np.where(parts > 1, 1.2 * mesh.lengths / np.sqrt(parts), np.inf)
+    sizes = np.zeros(mesh.n_vertices)
+    for ends in elements.ends:
+        np.maximum.at(sizes, ends, _LONGEST * mesh.lengths)
+    for ends in elements.ends:
+        np.minimum.at(sizes, ends, wanted)
+    return sizes
+
+
+def _extrapolate(correction: Correction, tol: float) -> tuple[np.ndarray, np.ndarray]:
+    quotients, drops, unsolved, _ = correction
+    return quotients - _EXTRAPOLATION * drops, _MARGIN * drops + unsolved + tol * quotients

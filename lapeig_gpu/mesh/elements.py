@@ -1,0 +1,90 @@
+"""The matrices of linear finite elements, and of the quadratic bubbles on their edges.
+
+The hat function φ_i is 1 at vertex i. The bubble of the edge from j to k is 4 φ_j φ_k. Hats and bubbles
+together span the quadratic elements.
+"""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from ..backends.records import Csr
+from .triangulation import NEXT, PREVIOUS, Triangulation, areas_of, cotangents_of
+
+
+class Elements:
+    """On the host. The mesh must not change while this is in use."""
+
+    def __init__(self, mesh: Triangulation) -> None:
+        self.mesh, self.ends, lengths = mesh, mesh.ends(), mesh.lengths[mesh.edges]
+        self.areas = areas_of(lengths)
+        self.cotangents = cotangents_of(lengths, self.areas)
+        self.masses = mesh.vertex_areas(self.areas)  # lumped
+
+    def _between_vertices(self, weights: np.ndarray) -> Any:
+        """The symmetric matrix of the edges' positive weights. A loop joins nothing."""
+        is_kept, n = (weights > 0) & (self.ends[0] != self.ends[1]), self.mesh.n_vertices
+        half = scipy.sparse.csr_matrix((weights[is_kept], tuple(self.ends[:, is_kept])), shape=(n, n))
+        return half + half.T
+
+    def cotangent_weights(self) -> Any:
+        """Their Laplacian is the stiffness matrix."""
+        return self._between_vertices(self.mesh.sum_at_edges(self.cotangents) / 2)
+
+    def overlaps(self) -> Any:
+        """∫ φ_i φ_j. The lumped masses less their Laplacian are the consistent mass matrix."""
+        return self._between_vertices(self.mesh.sum_at_edges(self.areas[:, None]) / 12)
+
+    @cached_property
+    def _bubble_diagonal(self) -> np.ndarray:
+        return self.mesh.sum_at_edges(self._cotangent_sums[:, None]) * (4 / 3)
+
+    @cached_property
+    def _cotangent_sums(self) -> np.ndarray:
+        return self.cotangents @ np.ones(3)
+
+    @cached_property
+    def bubble_scales(self) -> np.ndarray:
+        """The factors that give each bubble unit energy. All that follows is of bubbles so scaled."""
+        return self._bubble_diagonal**-0.5
+
+    @cached_property
+    def bubble_floor(self) -> np.ndarray:
+        """A diagonal that is about a lower bound of the bubbles' stiffness. It is small on thin faces."""
+        return self.mesh.sum_at_edges(1 / self._cotangent_sums[:, None]) * (4 / 3) / self._bubble_diagonal
+
+    @cached_property
+    def _sides_by_edge(self) -> tuple[np.ndarray, np.ndarray]:
+        """The sides in the order of their edges, and where each edge's begin."""
+        edges = self.mesh.edges.ravel()
+        members = scipy.sparse.csr_array((np.ones(len(edges), bool), (edges, np.arange(len(edges)))))
+        return members.indices, members.indptr.astype(np.int64)
+
+    def _by_edge(self, columns: list[np.ndarray], values: list[np.ndarray], n_columns: int) -> Csr:
+        """A row for each bubble, to which each of its sides adds one entry from each [face][3] array."""
+        order, starts = self._sides_by_edge
+        scales = self.bubble_scales[self.mesh.edges]
+        indices, data = np.empty((len(order), len(columns)), np.int32), np.empty((len(order), len(columns)))
+        for place, (column, value) in enumerate(zip(columns, values, strict=True)):
+            indices[:, place], data[:, place] = column.ravel()[order], (value * scales).ravel()[order]
+        return Csr(starts * len(columns), indices.ravel(), data.ravel(), len(starts) - 1, n_columns)
+
+    def bubble_stiffness(self) -> Csr:
+        """∫ ∇b · ∇b', without its diagonal of ones."""
+        edges, weights = self.mesh.edges, self.cotangents * (-4 / 3)
+        scales = self.bubble_scales[edges]
+        values = [weights[:, PREVIOUS] * scales[:, NEXT], weights[:, NEXT] * scales[:, PREVIOUS]]
+        return self._by_edge([edges[:, NEXT], edges[:, PREVIOUS]], values, len(self.mesh.lengths))
+
+    def bubbles_with_hats(self) -> tuple[Csr, Csr]:
+        """∫ ∇b · ∇φ and ∫ b φ."""
+        corners, n = self.mesh.corners, self.mesh.n_vertices
+        columns = [corners, corners[:, NEXT], corners[:, PREVIOUS]]
+        first, second = self.cotangents[:, PREVIOUS] * (2 / 3), self.cotangents[:, NEXT] * (2 / 3)
+        share = self.areas[:, None] / 15
+        return (
+            self._by_edge(columns, [-first - second, first, second], n),
+            self._by_edge(columns, [share, 2 * share, 2 * share], n),
+        )

@@ -1,0 +1,204 @@
+"""From vertices and triangles as a file has them to the surface that they stand for."""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
+
+from ..errors import INPUT, Message, Option
+from .triangulation import FLAT, NEXT, PREVIOUS, Triangulation, areas_of, following
+
+# Two corners are at one place if they are this close, both beside the mesh and beside its faces' width.
+_SAME_IN_EXTENTS, _SAME_IN_WIDTHS = 1e-6, 1e-3
+
+
+class Surface(NamedTuple):
+    triangulation: Triangulation  # its lengths are in `unit`
+    unit: float
+    vertices: np.ndarray  # of each input row; one that no face uses gets the nearest
+    is_used: np.ndarray  # whether a face uses the row
+    outliers: np.ndarray  # the unused rows that are not at a vertex either
+
+
+def build_surface(points: np.ndarray, triangles: np.ndarray) -> Surface:
+    places, unit = _normalized(points, triangles)
+    lengths = _side_lengths(places, triangles)
+    is_flat = _is_flat(lengths)
+    if is_flat.all():
+        raise _no_area()
+    width = 2 * areas_of(lengths[~is_flat]).sum() / lengths[~is_flat].max(axis=1).sum()
+    tolerance = min(_SAME_IN_EXTENTS, _SAME_IN_WIDTHS * width)
+
+    # `rows` keeps each corner's row in the input, while `corners` has the row that it is merged into.
+    kept, edges = _distinct_faces(triangles)
+    corners = rows = triangles[kept]
+    lengths = lengths[kept]
+    if not (is_new := ~_is_in_copied_piece(places, rows)).all():
+        corners, rows, edges, lengths = (each[is_new] for each in (corners, rows, edges, lengths))
+    if (merged := _merge_corners(places, rows, edges, lengths, tolerance)) is not None:
+        kept, edges = _distinct_faces(merged[rows])
+        corners, rows = merged[rows[kept]], rows[kept]
+        lengths = _side_lengths(places, corners)
+    if not (is_solid := _peel_flat_faces(edges, lengths)).all():
+        corners, rows, edges, lengths = (each[is_solid] for each in (corners, rows, edges, lengths))
+    if not len(rows):
+        raise _no_area()
+
+    triangulation = _glue(corners, _part_touching_sheets(edges), lengths)
+    # A row where sheets touch is several vertices, and stands for one of them.
+    vertices = np.full(len(points), -1)
+    vertices[rows] = triangulation.corners
+    is_used = vertices >= 0
+    outliers = unused = np.flatnonzero(~is_used)
+    if len(unused):
+        distances, nearest = KDTree(places[is_used], balanced_tree=False).query(places[unused])
+        vertices[unused], outliers = vertices[is_used][nearest], unused[distances > tolerance]
+    return Surface(triangulation, unit, vertices, is_used, outliers)
+
+
+def _no_area() -> ValueError:
+    cause = "The mesh has no area: the corners of each face lie on one line. Check that "
+    return ValueError(Message(cause, Option("faces"), " and the columns of ", INPUT, " belong together."))
+
+
+def _normalized(points: np.ndarray, triangles: np.ndarray) -> tuple[np.ndarray, float]:
+    """Coordinates in which the faces span 1, and the input's length of that."""
+    is_named = np.zeros(len(points), bool)
+    is_named[triangles] = True
+    named = points[is_named].astype(np.float64, copy=False)
+    low = named.min(axis=0)
+    unit = float((named.max(axis=0) - low).max()) or 1.0
+    if not 1e-140 < unit < 1e140:
+        cause = f"The mesh is {unit:.3g} across, so its eigenvalues are beyond float64. "
+        raise ValueError(Message(cause, "Change the units of ", INPUT, "."))
+    return (points - low) / unit, unit
+
+
+def _side_lengths(places: np.ndarray, triangles: np.ndarray) -> np.ndarray:
+    first, second = triangles[:, NEXT], triangles[:, PREVIOUS]
+    squares = np.zeros(triangles.shape)
+    for axis in np.ascontiguousarray(places.T):
+        squares += (axis[first] - axis[second]) ** 2
+    return np.sqrt(squares)
+
+
+def _is_flat(lengths: np.ndarray) -> np.ndarray:
+    a, b, c = lengths.T
+    return (a + b + c) * (1 - 10 * FLAT) <= 2 * np.maximum(np.maximum(a, b), c)
+
+
+def _components(n: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The labels of n items, of which these pairs are linked."""
+    links = scipy.sparse.coo_array((np.ones(first.size), (first.ravel(), second.ravel())), shape=(n, n))
+    return connected_components(links, directed=False)[1].astype(np.intp)
+
+
+def _any_member(labels: np.ndarray) -> np.ndarray:
+    """For each item, one item with its label: the same for all of them."""
+    members = np.empty(labels.max() + 1, np.intp)
+    members[labels.ravel()] = np.arange(labels.size)
+    return members[labels.ravel()]
+
+
+def _distinct_faces(triangles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The faces with three different corners, each once, and a number for the edge of each of their sides."""
+    first, second = triangles[:, NEXT], triangles[:, PREVIOUS]
+    keys = np.minimum(first, second) << 32 | np.maximum(first, second)
+    edges = np.unique(keys, return_inverse=True)[1].reshape(-1, 3)
+    a, b, c = triangles.T
+    proper = np.flatnonzero((a != b) & (b != c) & (c != a))
+    a, b, c = edges[proper].T  # two edges determine a triangle
+    keys = np.minimum(np.minimum(a, b), c) << 32 | np.maximum(np.maximum(a, b), c)
+    kept = proper[np.unique(keys, return_index=True)[1]]
+    return kept, edges[kept]
+
+
+def _is_in_copied_piece(places: np.ndarray, triangles: np.ndarray) -> np.ndarray:
+    """The faces of pieces that only repeat other faces on vertices of their own, as a sheet's back may."""
+    pieces = _components(len(places), triangles[:, :2], triangles[:, 1:])[triangles[:, 0]]
+    if pieces.min() == pieces.max():
+        return np.zeros(len(pieces), bool)
+    locations = _locations(places)
+    # A face counts for the largest piece that has it. Flat ones count for none, and are dealt with later.
+    order = np.lexsort((pieces, -np.bincount(pieces)[pieces]))
+    originals = order[_distinct_faces(locations[triangles[order]])[0]]
+    return ~np.isin(pieces, pieces[originals])
+
+
+def _locations(places: np.ndarray) -> np.ndarray:
+    """A number for each row, which identical rows share."""
+    order = np.lexsort(places.T)
+    locations = np.zeros(len(places), np.intp)
+    locations[order[1:]] = np.cumsum(np.diff(places[order], axis=0).any(axis=1))
+    return locations
+
+
+def _merge_corners(
+    places: np.ndarray, triangles: np.ndarray, edges: np.ndarray, lengths: np.ndarray, tolerance: float
+) -> np.ndarray | None:
+    """The row that each row is merged into, or None if all stay apart.
+
+    Seams close, and edges of no length collapse. Other vertices at one place belong to parts that touch.
+    """
+    first, second = triangles[:, NEXT], triangles[:, PREVIOUS]
+    is_short, is_open = lengths <= tolerance, np.bincount(edges.ravel())[edges] == 1
+    pairs = [np.stack([first[is_short], second[is_short]])]
+    if len(rim := np.union1d(first[is_open], second[is_open])):
+        # Exact repeats go first, since many at one place would make a quadratic number of pairs.
+        twins = rim[_any_member(_locations(places[rim]))]
+        distinct = rim[twins == rim]
+        near = KDTree(places[distinct], balanced_tree=False).query_pairs(tolerance, output_type="ndarray")
+        pairs += [np.stack([rim, twins])[:, twins != rim], distinct[near.T]]
+    links = np.hstack(pairs)
+    return _any_member(_components(len(places), *links)) if links.size else None
+
+
+def _peel_flat_faces(edges: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """Which faces stay. A flat one does if it joins others across its width, as in a filled T-junction."""
+    is_kept, counts = np.ones(len(edges), bool), np.bincount(edges.ravel())
+    flat = np.flatnonzero(_is_flat(lengths))
+    by_length = np.take_along_axis(edges[flat], lengths[flat].argsort(axis=1), axis=1)
+    while True:
+        is_open = counts[by_length] == 1
+        is_loose = is_open[:, 2] | (is_open[:, 0] & is_open[:, 1])
+        if not is_loose.any():
+            return is_kept
+        is_kept[flat[is_loose]] = False
+        np.subtract.at(counts, by_length[is_loose], 1)
+        flat, by_length = flat[~is_loose], by_length[~is_loose]
+
+
+def _part_touching_sheets(edges: np.ndarray) -> np.ndarray:
+    """Numbers the edges from 0. Where each sheet on an edge has two faces there, each gets its own edge."""
+    edges = edges.ravel()
+    counts = np.bincount(edges)
+    if len(crowded := np.flatnonzero(counts[edges] > 2)):
+        plain = np.flatnonzero(counts[edges] == 2)
+        sheets = _components(len(edges) // 3, plain // 3, _any_member(edges)[plain] // 3)
+        keys = edges[crowded] << 32 | sheets[crowded // 3]
+        _, groups, sizes = np.unique(keys, return_inverse=True, return_counts=True)
+        is_parted = ~np.isin(edges[crowded], edges[crowded][sizes[groups] != 2])
+        edges = edges.copy()
+        edges[crowded[is_parted]] = len(counts) + groups[is_parted]
+        counts = np.bincount(edges)
+    return (np.cumsum(counts > 0) - 1)[edges].reshape(-1, 3)
+
+
+def _glue(corners: np.ndarray, edges: np.ndarray, side_lengths: np.ndarray) -> Triangulation:
+    """A vertex for each fan of faces around a corner: no heat flows through a single point."""
+    forward = corners[:, NEXT] < corners[:, PREVIOUS]
+    numbers = np.arange(edges.size).reshape(-1, 3)
+    lengths = np.empty(edges.max() + 1)
+    lengths[edges] = side_lengths
+    # Each side's corners are linked to those at the same ends of another side of its edge.
+    others = _any_member(edges)
+    sides = np.flatnonzero(others != numbers.ravel())
+    others, is_forward = others[sides], forward.ravel()
+    is_along = is_forward[sides] == is_forward[others]
+    own = np.stack([following(sides, 1), following(sides, 2)])
+    fans = _components(
+        edges.size, own, np.stack([following(others, 2 - is_along), following(others, 1 + is_along)])
+    )
+    return Triangulation(int(fans.max()) + 1, fans.reshape(-1, 3), edges, forward, lengths)
