@@ -11,6 +11,7 @@ from lapeig_gpu.eigen.rayleigh_ritz import rayleigh_ritz
 from lapeig_gpu.graph.weight_function import WeightFunction
 from lapeig_gpu.laplacian.operator import CsrLaplacian
 from lapeig_gpu.laplacian.tiles import TileLaplacian
+from lapeig_gpu.multigrid import tile_aggregation
 from lapeig_gpu.multigrid.hierarchy import Level
 from lapeig_gpu.multigrid.tile_aggregation import TileAggregation
 from lapeig_gpu.neighbors.choosing import build_index
@@ -286,3 +287,14 @@ def test_components_of_a_shuffled_forest(backend):
     ).component_labels()
     edges.eliminate_zeros()
     np.testing.assert_array_equal(found, scipy.sparse.csgraph.connected_components(edges, directed=False)[1])
+
+
+def test_a_tile_with_many_full_pairs_takes_its_mean_over_those(backend, monkeypatch):
+    monkeypatch.setattr(tile_aggregation, "_ENOUGH_FULL", 1)
+    graph, weights = tile_graph(backend, clouds.cube(640, 1), 0.2)
+    coarsening, upload = TileAggregation(graph), backend.xp.asarray
+    full = np.kron(weights.reshape(20, 32, 20, 32).all(axis=(1, 3)), np.ones((32, 32)))
+    correction, ones, zeros = clouds.cube(coarsening.coarse.n, 16), upload(np.ones(640)), np.zeros((640, 16))
+    expected = full @ correction[backend.to_host(coarsening.aggregates)] / full.sum(axis=1, keepdims=True)
+    found = coarsening.prolong(Jacobi(ones, ones), upload(correction), upload(zeros), upload(zeros))
+    assert_close(backend, found, expected, 1e-12)

@@ -17,6 +17,7 @@ from .coarsening import Coarsening
 
 _NEIGHBOURS_PER_AGGREGATE = 8  # an aggregate of several tiles holds at most 1/8 of a mean neighbourhood
 _OVERCORRECTION = 1.2  # as in aggregation.py; a ball spans several aggregates, so less is needed
+_ENOUGH_FULL = 128  # full pairs of a tile, from which they stand for its whole neighbourhood
 _EVEN_SPREAD = 64  # of the scale, up to which a plain mean over the neighbours may stand for a weighted one
 
 
@@ -52,7 +53,7 @@ class TileAggregation(Coarsening):
             # The weights are nearly flat, so the sweep can count neighbours in place of a product.
             masks = graph.tiles, graph.pairs, graph.has_all_masks, self._pieces, laplacian.neighbour_counts
             count, width = len(graph.pairs.cut_stop), Constant(rhs.shape[1])
-            backend.launch("prolong_and_smooth", count, *masks, jacobi, correction, width, rhs)
+            backend.launch("prolong_and_smooth", count, *masks, _ENOUGH_FULL, jacobi, correction, width, rhs)
             return rhs
         guess = backend.empty(rhs.shape, rhs.dtype)
         backend.xp.take(correction, self.aggregates, axis=0, out=guess)

@@ -16,6 +16,7 @@ from benchmarks.trial import Trial
 
 from .arrays import COMPILED, TRAFFIC
 from .install import emulated_cuda
+from .twins import run_by_twins
 
 # Microseconds. A launch is CuPy's 5 and the launcher's own 4.
 CALLS = {"launch": 9, "operation": 12, "fancy index": 16, "sort": 39, "flatnonzero": 79, "cumsum": 26}
@@ -56,7 +57,7 @@ def count_traffic(case):
         return eigh(matrix)
 
     eigh = np.linalg.eigh
-    with emulated_cuda() as cupy, mock.patch.object(np.linalg, "eigh", counted_eigh):
+    with emulated_cuda() as cupy, run_by_twins(), mock.patch.object(np.linalg, "eigh", counted_eigh):
         cupy.card.free_bytes = 80 << 30
         step = ours.step_of(Trial(replace(case, options=case.options | {"verbose": mark}), "cuda", {}, print))
         if case.interface == "transform":

@@ -40,6 +40,7 @@ def prolong_and_smooth(
     stored: tuple,
     pieces: Pieces,
     neighbours: ndarray,
+    enough_full: int,
     jacobi: Jacobi,
     e: ndarray,
     width: tuple,
@@ -48,7 +49,8 @@ def prolong_and_smooth(
     totals, counts, values = on_stack(e, 512), on_stack(e, 2048), on_stack(e, 1024)
     measured, size = on_stack(pairs.masks, 32), len(width)
     for tile in range(start, stop):
-        full = like(0, e, width)
+        full, n_full = like(0, e, width), pairs.full_start[tile + 1] - pairs.full_start[tile]
+        only_full = n_full >= enough_full
         for at in range(pairs.full_start[tile], pairs.full_start[tile + 1]):
             for piece in range(pieces.start[pairs.full[at]], pieces.start[pairs.full[at] + 1]):
                 value = load(e, pieces.aggregate[piece] * size, width)
@@ -57,7 +59,7 @@ def prolong_and_smooth(
             store(totals, i * size, full)
 
         gathered = 0
-        for pair in range(pairs.cut_start[tile], pairs.cut_stop[tile]):
+        for pair in range(pairs.cut_start[tile], 0 if only_full else pairs.cut_stop[tile]):
             column_tile = pairs.cut[pair]
             masks, first = (pairs.masks, 32 * pair) if pair < pairs.stored else (measured, 0)
             for i in range(0 if pair < pairs.stored else 32):
@@ -73,6 +75,6 @@ def prolong_and_smooth(
 
         for i in range(tile_size(tiles, tile)):
             row = 32 * tile + i
-            share = jacobi.diagonal[row] / rhs.dtype.type(neighbours[row])
+            share = jacobi.diagonal[row] / rhs.dtype.type(32 * n_full if only_full else neighbours[row])
             swept = multiply_add(load(totals, i * size, width), share, load(rhs, row * size, width))
             store(rhs, row * size, swept * jacobi.steps[row])
