@@ -1,9 +1,13 @@
-"""The manual's Python examples run, and its links lead somewhere."""
+"""The Python examples of the manual and the docstrings run, and the manual's links lead somewhere."""
 
+import doctest
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
+
+import lapeig_gpu
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -22,6 +26,14 @@ def anchors(page):
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
 def test_examples_run(page):
     exec("\n".join(examples(page)), {})
+
+
+def test_docstring_examples_give_what_they_show():
+    public, runner = {name: getattr(lapeig_gpu, name) for name in lapeig_gpu.__all__}, doctest.DocTestRunner()
+    for item in public.values():
+        for docstring in doctest.DocTestFinder().find(item, globs=public | {"np": np}):
+            runner.run(docstring)
+    assert runner.tries > 10 and not runner.failures
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
