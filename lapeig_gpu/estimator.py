@@ -111,10 +111,13 @@ class LaplacianEigenmaps(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Build the graph of the rows of X and find its lowest eigenpairs. `y` is ignored."""
+    def fit(self, X: Any, y: Any = None, *, faces: Any = None) -> Self:
+        """Build the graph of the rows of X and find its lowest eigenpairs. `y` is ignored.
+
+        With `faces`, X holds the vertices of a mesh, as in `laplacian_eigenmaps`.
+        """
         validate_data(self, X, skip_check_array=True)
-        result = laplacian_eigenmaps(X, **self.get_params(deep=False))
+        result = laplacian_eigenmaps(X, faces=faces, **self.get_params(deep=False))
         self.result_: Eigenmap = result
         self.embedding_: Array = result.embedding
         self.eigenvalues_: np.ndarray = result.eigenvalues
@@ -134,9 +137,9 @@ class LaplacianEigenmaps(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         self.seconds_: dict[str, float] = result.seconds
         return self
 
-    def fit_transform(self, X: Any, y: Any = None) -> Array:
+    def fit_transform(self, X: Any, y: Any = None, *, faces: Any = None) -> Array:
         """Fit, and return a copy of `embedding_`."""
-        return copy_of(self.fit(X).result_.embedding)
+        return copy_of(self.fit(X, faces=faces).result_.embedding)
 
     def transform(self, X: Any) -> Array:
         """Place new points by the Nyström extension. A fitted point gets its own coordinates."""

@@ -9,7 +9,7 @@ import numpy as np
 from .backends import Backend, csr
 from .backends.panels import panel_width
 from .backends.records import INDICATOR, Array, Csr
-from .graph.definition import Definition, MatrixDefinition, PointsDefinition
+from .graph.definition import GraphDefinition, MatrixDefinition, PointsDefinition
 from .graph.precomputed import read_affinities
 from .graph.rows import Rows, inverse_of
 from .graph.weight_function import WeightFunction
@@ -44,7 +44,7 @@ class _Links:
 class Extension:
     """Keeps the search over the fitted points, so that a small call costs no more than its own edges."""
 
-    def __init__(self, backend: Backend, definition: Definition, mean_degree: float) -> None:
+    def __init__(self, backend: Backend, definition: GraphDefinition, mean_degree: float) -> None:
         """The definition's arrays are on the backend's device."""
         self._backend, self._definition, self._mean_degree = backend, definition, mean_degree
         self._searches: dict[type, Search] = {}

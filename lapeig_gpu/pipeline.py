@@ -1,4 +1,4 @@
-"""Points or affinities in, and a graph or its eigenmap out."""
+"""Points, affinities or a mesh in, and a graph or its eigenmap out."""
 
 from collections.abc import Callable
 from typing import Any
@@ -11,6 +11,7 @@ from .graph.from_matrix import graph_of_matrix
 from .graph.from_points import graph_of_points
 from .graph.nodes import find_nodes
 from .inputs import Origin, check_shape, move, to_numeric
+from .mesh.eigenmap import mesh_eigenmap
 from .neighborhood import NeighborhoodGraph, check_column_count
 from .options import (
     GraphOptions,
@@ -105,6 +106,7 @@ def laplacian_eigenmaps(
     X: Any,
     n_components: int = 2,
     *,
+    faces: Any = None,
     radius: float | str = "auto",
     min_neighbors: int | str = "auto",
     max_neighbors: int | str | None = "auto",
@@ -124,7 +126,7 @@ def laplacian_eigenmaps(
 ) -> Eigenmap:
     """Embed the rows of X with the lowest eigenvectors of their neighbourhood graph's Laplacian.
 
-    This is `neighborhood_graph(X, ...).eigenmap(n_components, ...)` in one call.
+    This is `neighborhood_graph(X, ...).eigenmap(n_components, ...)` in one call, unless X is a mesh.
 
     Parameters
     ----------
@@ -132,6 +134,9 @@ def laplacian_eigenmaps(
         On the host or on a GPU. It is never modified.
     n_components : int
         Eigenvectors to return, not counting the constant one.
+    faces : integer array of shape (m, 3), or a list of polygons, optional
+        Makes the rows of X the vertices of a mesh. Finite elements then take the graph's place, and the
+        result has the surface's Laplace-Beltrami eigenpairs. The graph's options do not apply.
     laplacian, drop_null_space, tol, max_iter
         As in `NeighborhoodGraph.eigenmap`.
     radius, min_neighbors, max_neighbors, kernel, alpha, intrinsic_dim, metric, affinity, search
@@ -169,6 +174,10 @@ def laplacian_eigenmaps(
     check_together(graph_options, solver_options)
     # One job around both, so that the card's memory is handed back only once the graph is gone.
     with (backend := _backend_for(X, device)).activate():
+        if faces is not None:
+            check_verbose(verbose)
+            seed, reporter = draw_seed(random_state), Reporter(verbose)
+            return mesh_eigenmap(backend, X, faces, graph_options, solver_options, seed, reporter)
         return _build(backend, X, graph_options, n_components, random_state, verbose)._eigenmap(
             solver_options
         )

@@ -47,7 +47,7 @@ class Reporter:
             yield
         finally:
             _current.reset(outer)
-        self.seconds[name] = time.perf_counter() - start
+        self.seconds[name] = self.seconds.get(name, 0) + time.perf_counter() - start
         self.update(1, f"{self.seconds[name]:.3f} s")
 
     def update(self, done: float, detail: str = "") -> None:

@@ -10,9 +10,10 @@ from . import storage
 from .backends import Backend, NumpyBackend, select_backend
 from .backends.records import Array
 from .extension import Averages, Extension
-from .graph.definition import Definition
+from .graph.definition import Definition, MeshDefinition
 from .inputs import Origin, check_shape, home_of, move, to_host, to_numeric
 from .inputs.values import read_values
+from .mesh.interpolation import MeshExtension
 from .options import check_device
 
 _SMALL_DIVISOR = 0.1  # of the degree; dividing by less would magnify a new point's noise tenfold
@@ -23,6 +24,9 @@ class Eigenmap:
     """The lowest eigenpairs of a graph's Laplacian, and what it takes to place new points among them.
 
     Arrays with a row for each point are in input order, of the kind that X was and on its device.
+
+    For a mesh, the eigenvalues are the surface's own, `degrees` are the vertices' areas and K holds the
+    cotangent weights. `transform` and `interpolate` read the values at the mesh's nearest point.
 
     Attributes
     ----------
@@ -72,7 +76,7 @@ class Eigenmap:
     _normalized: bool = field(repr=False)
     _definition: Definition = field(repr=False)
     # For each device that has placed new points: its search, and the embedding there.
-    _prepared: dict[str, tuple[Extension, Array]] = field(default_factory=dict, init=False, repr=False)
+    _prepared: dict[str, tuple[Extension | MeshExtension, Array]] = field(default_factory=dict, init=False, repr=False)
 
     def transform(self, X: Any, device: str | None = None) -> Array:
         """Place new points by the Nyström extension. A fitted point gets its own coordinates.
@@ -96,6 +100,8 @@ class Eigenmap:
             return origin.restore(self._extend(backend, averages, embedding), backend)
 
     def _extend(self, backend: Backend, averages: Averages, embedding: Array) -> Array:
+        if isinstance(self._definition, MeshDefinition):
+            return averages.means.astype(embedding.dtype, copy=False)
         _check_neighbours(backend, averages)
         xp, values = backend.xp, backend.to_device(self.eigenvalues)
         divisors = 1 - (values if self._normalized else values / averages.degrees[:, None])
@@ -150,12 +156,15 @@ class Eigenmap:
             )
         return origin, self._backend(device, origin.cuda_index), data
 
-    def _prepare(self, backend: Backend) -> tuple[Extension, Array]:
+    def _prepare(self, backend: Backend) -> tuple[Extension | MeshExtension, Array]:
         if backend.name not in self._prepared:
             home = home_of(self.embedding)
             embedding = move(to_numeric(self.embedding, home), home, backend)
-            extension = Extension(
-                backend, self._definition.moved(home, backend), self.n_edges / len(embedding)
+            definition = self._definition.moved(home, backend)
+            extension = (
+                MeshExtension(backend, definition)
+                if isinstance(definition, MeshDefinition)
+                else Extension(backend, definition, self.n_edges / len(embedding))
             )
             self._prepared[backend.name] = extension, embedding
         return self._prepared[backend.name]

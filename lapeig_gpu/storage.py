@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .graph.definition import Definition, MatrixDefinition, PointsDefinition
+from .graph.definition import Definition, MatrixDefinition, MeshDefinition, PointsDefinition
 
 FORMAT = 2
 
@@ -34,6 +34,8 @@ def read_eigenmap(state: dict[str, Any]) -> tuple[dict[str, Any], bool, Definiti
     if number == 1:
         state |= _from_format_1(dict(vars(state.pop("_fitted"))))
     normalized, graph = state.pop("normalized"), state.pop("graph")
+    if "triangles" in graph:
+        return state, normalized, MeshDefinition(**graph)
     return state, normalized, PointsDefinition(**graph) if "points" in graph else MatrixDefinition(**graph)
 
 

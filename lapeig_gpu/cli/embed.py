@@ -2,7 +2,7 @@
 
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
 
@@ -16,6 +16,7 @@ from .summary import numbers_in_a_line, public_fields, solver_facts
 
 if TYPE_CHECKING:
     from ..result import Eigenmap
+    from .reading import Dataset
 
 _PER_POINT_FIELDS = ("embedding", "degrees", "component_labels")
 
@@ -25,15 +26,15 @@ def embed(
     n_components: Annotated[
         int, Option("-k", "--n-components", min=1, metavar="K", help="The number of eigenvectors.")
     ] = 2,
-    output: Annotated[
-        Path | None,
-        Option("-o", "--output", metavar="OUT", help="Write a CSV, TSV, Parquet, NPY, NPZ or PLY file."),
-    ] = None,
+    output: shared.Output = None,
     json: shared.Json = False,
     plot: shared.Plot = None,
     columns: shared.Columns = None,
     standardize: shared.Standardize = None,
     skip_missing: shared.SkipMissing = False,
+    method: Annotated[
+        Literal["auto", "graph", "mesh"], Option(help="graph embeds a mesh's vertices as bare points.")
+    ] = "auto",
     radius: shared.Radius = "auto",
     min_neighbors: Annotated[
         str, Option(metavar="N|auto", help="Widen a point's radius until it has this many neighbours.")
@@ -85,31 +86,37 @@ def embed(
     if output:
         check_format(output, dataset)
 
+    graph_options: dict[str, Any] = {
+        "radius": number_or_word(radius),
+        "min_neighbors": number_or_word(min_neighbors),
+        "max_neighbors": None if max_neighbors.lower() == "none" else number_or_word(max_neighbors),
+        "kernel": kernel,
+        "alpha": alpha,
+        "intrinsic_dim": number_or_word(intrinsic_dim),
+        "metric": metric,
+        "affinity": affinity,
+        "search": search,
+    }
+    faces, remark = _choose_faces(dataset, method, graph_options, laplacian)
     with progress_bars() as listener:
         result = laplacian_eigenmaps(
             dataset.points,
             n_components,
-            radius=number_or_word(radius),
-            min_neighbors=number_or_word(min_neighbors),
-            max_neighbors=None if max_neighbors.lower() == "none" else number_or_word(max_neighbors),
-            kernel=kernel,
+            faces=faces,
             laplacian=laplacian,
-            alpha=alpha,
-            intrinsic_dim=number_or_word(intrinsic_dim),
-            metric=metric,
-            affinity=affinity,
             drop_null_space=drop_null_space,
-            search=search,
             device=device,
             tol=tol,
             max_iter=max_iter,
             random_state=random_state,
             verbose=listener,
+            **graph_options,
         )
 
-    facts = dataset.facts() | _graph_facts(result) | solver_facts(result)
+    facts = dataset.facts() | ({"method": remark} if remark else {})
+    facts |= (_graph_facts(result) if faces is None else _mesh_facts(result)) | solver_facts(result)
     if output:
-        facts["output"] = "; ".join([str(output), *write_embedding(output, dataset, result.embedding)])
+        facts["output"] = write_embedding(output, dataset, result.embedding)
     if plot:
         from .plots import plot_embedding
 
@@ -121,6 +128,29 @@ def embed(
     print_summary(facts)
     if json:
         print_json(public_fields(result, _PER_POINT_FIELDS if output else ()) | dataset.json_fields())
+
+
+def _choose_faces(dataset: "Dataset", method: str, graph: dict[str, Any], laplacian: str) -> tuple[Any, str]:
+    """The faces to embed by, or None for a graph, and for a mesh file what the summary says of that."""
+    from ..mesh.eigenmap import options_for_points
+    from ..options import GraphOptions, SolverOptions
+    from .reading.names import axis_places
+
+    if method != "mesh" and dataset.faces is None:
+        return None, ""
+    names = dataset.coordinate_names
+    causes = options_for_points(GraphOptions(**graph), SolverOptions(laplacian=laplacian))
+    causes += ["columns"] * (len(axis_places(names)) < max(len(names), 2))
+    causes += ["skip_missing"] * (dataset.complete_rows is not None)
+    if method == "graph" or (method == "auto" and causes):
+        cause = "method" if method == "graph" else causes[0].replace("_", "-")
+        return None, f"graph of the bare vertices, as --{cause} asks"
+    faces = dataset.mesh_faces()
+    return faces, f"mesh of {len(faces):,} triangles"
+
+
+def _mesh_facts(result: "Eigenmap") -> dict[str, str]:
+    return {"area": f"{result.degrees.sum():.5g}", "eigenvalues": numbers_in_a_line(result.eigenvalues)}
 
 
 def _graph_facts(result: "Eigenmap") -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 import time
 from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
 
@@ -15,12 +15,9 @@ from .options import number_or_word
 from .summary import public_fields, solver_facts
 
 if TYPE_CHECKING:
-    from .reading import Dataset
+    from ..result import Spectrum
 
 _DEFAULT_SAMPLES = 100_000
-_LEAST_AREA_SEEN = 0.92  # creases and sampling alone lose a few per cent
-_LOST_AREA_MARGIN = 1.5
-_BYTES_A_SAMPLE = 400  # to draw it; the graph's size is checked later
 
 
 def spectrum(
@@ -28,11 +25,13 @@ def spectrum(
     k: Annotated[
         int, Option("-k", min=1, metavar="K", help="The number of eigenvalues after the zero.")
     ] = 10,
+    output: shared.Output = None,
+    method: Annotated[
+        Literal["auto", "mesh", "cells", "graph"],
+        Option(help="Finite elements on the faces, Voronoi cells of points, or their neighbourhood graph."),
+    ] = "auto",
     samples: Annotated[
-        int | None,
-        Option(
-            min=2, metavar="N", help=f"Points to draw from a mesh's faces, {_DEFAULT_SAMPLES:,} if not given."
-        ),
+        int | None, Option(min=2, metavar="N", help="Use N points drawn from a mesh, in place of its faces.")
     ] = None,
     json: shared.Json = False,
     plot: shared.Plot = None,
@@ -52,28 +51,38 @@ def spectrum(
 ) -> None:
     """Estimate Laplace-Beltrami eigenvalues of a mesh or a scan."""
     start = time.perf_counter()
-    if plot:
-        check_output(plot, PLOT_SUFFIXES, source=file)
     from ..spectrum import laplace_beltrami
     from .reading import ReadOptions, load_dataset
+    from .sampling import allow_for_lost_area, sample_surface
+    from .writing import WRITERS, check_format, write_spectrum
 
+    for path, suffixes in ((output, WRITERS), (plot, PLOT_SUFFIXES)):
+        if path:
+            check_output(path, suffixes, source=file)
     dataset = load_dataset(
         file, ReadOptions(columns, standardize, skip_missing, key, separator, decimal, header, encoding)
     )
-    points, facts, dim = dataset.points, dataset.facts(), number_or_word(intrinsic_dim)
-    area = 0.0
-    if dataset.faces is not None:
-        points, area = _sample_surface(dataset, samples or _DEFAULT_SAMPLES, random_state)
-        facts["points"] = f"{len(points):,} drawn from {len(dataset.faces):,} triangles of area {area:.5g}"
-        dim = 2 if dim == "auto" else dim
-    elif samples:
+    facts, dim, reach = dataset.facts(), number_or_word(intrinsic_dim), number_or_word(radius)
+    if samples and method == "mesh":
+        raise CommandError("--samples asks for bare points, and --method mesh for faces. Leave out one.")
+    if samples and dataset.faces is None:
         raise CommandError(f"--samples draws points from a mesh's faces, and {file} has none. Leave it out.")
+    faces, area = dataset.mesh_faces() if method == "mesh" or dataset.faces is not None else None, 0.0
+    asks_for_points = samples or reach != "auto" or kernel != "indicator" or dim not in ("auto", 2)
+    if faces is not None and method != "mesh" and (asks_for_points or method != "auto"):
+        dataset, area = sample_surface(dataset, samples or _DEFAULT_SAMPLES, random_state)
+        facts["points"] = f"{len(dataset.points):,} drawn from {len(faces):,} triangles of area {area:.5g}"
+        faces, dim = None, 2 if dim == "auto" else dim
+    if output:
+        check_format(output, dataset)
 
     with progress_bars() as listener:
         result = laplace_beltrami(
-            points,
+            dataset.points,
             k,
-            radius=number_or_word(radius),
+            faces=faces,
+            method=method,
+            radius=reach,
             intrinsic_dim=dim,
             kernel=kernel,
             device=device,
@@ -81,31 +90,19 @@ def spectrum(
             verbose=listener,
         )
 
-    if area and result.intrinsic_dim == 2 and result.volume < _LEAST_AREA_SEEN * area:
-        # By Weyl's law, eigenvalues rise as the area falls.
-        lost = 1 - result.volume / area
-        result = replace(result, errors=result.errors + _LOST_AREA_MARGIN * lost * result.eigenvalues)
-        say(
-            f"Warning: The graph accounts for only {1 - lost:.0%} of the mesh's area, so its radius reaches "
-            "across thin walls or gaps. The errors are widened for that. Raise --samples, or lower --radius."
-        )
-    facts |= {
-        "radius": f"{result.radius:.6g}",
-        "dimension": f"{result.intrinsic_dim}",
-        "volume": f"{result.volume:.5g}",
-        "degrees": f"mean {result.n_edges / result.n_used:.4g} over the {result.n_used:,} points used",
-    } | solver_facts(result)
+    result = allow_for_lost_area(result, area) if area else result
+    facts |= _method_facts(result) | solver_facts(result)
+    if output:
+        facts["output"] = write_spectrum(output, dataset, result)
     if plot:
         from .plots import plot_spectrum
 
-        plot_spectrum(plot, file.name, points, result)
+        plot_spectrum(plot, file.name, dataset.points, result)
         facts["plot"] = str(plot)
     print_summary(facts | {"time": f"{time.perf_counter() - start:.2f} s"})
     if json:
-        sampled = {"n_samples": points.shape[0], "outliers": dataset.rows_in_file(result.outliers)}
-        print_json(
-            public_fields(result, without=("eigenvectors", "masses")) | dataset.json_fields() | sampled
-        )
+        outliers = {"outliers": dataset.rows_in_file(result.outliers)}
+        print_json(public_fields(result, ("eigenvectors", "masses")) | dataset.json_fields() | outliers)
     else:
         pairs = enumerate(zip(result.eigenvalues, result.errors, strict=True), 1)
         print_table(
@@ -114,20 +111,11 @@ def spectrum(
         )
 
 
-def _sample_surface(dataset: "Dataset", count: int, seed: int) -> tuple[Any, float]:
-    """Points spread evenly by area, and that area. Vertices alone leave flat faces bare."""
-    from trimesh import Trimesh
-    from trimesh.sample import sample_surface
-
-    from ..backends import NumpyBackend
-
-    if dataset.points.shape[1] != 3 or dataset.complete_rows is not None:
-        raise CommandError(
-            "A mesh is sampled in 3 coordinates, which every vertex must have. Check --columns."
-        )
-    if count > (most := NumpyBackend().free_bytes() // _BYTES_A_SAMPLE):
-        raise CommandError(f"--samples {count:,} does not fit in memory. Ask for at most {most:,}.")
-    mesh = Trimesh(dataset.points, dataset.faces, process=False)
-    if not mesh.area > 0:
-        raise CommandError("The mesh's faces have no area. Export its vertices alone, as a point cloud.")
-    return sample_surface(mesh, count, seed=seed)[0], float(mesh.area)
+def _method_facts(result: "Spectrum") -> dict[str, str]:
+    facts = {"method": result.method} | ({} if result.radius is None else {"radius": f"{result.radius:.6g}"})
+    used = "vertices after refinement" if result.method == "mesh" else "points used"
+    return facts | {
+        "dimension": f"{result.intrinsic_dim}",
+        "volume": f"{result.volume:.5g}",
+        "degrees": f"mean {result.n_edges / result.n_used:.4g} over the {result.n_used:,} {used}",
+    }

@@ -15,9 +15,10 @@ def numbers_in_a_line(values: Any, most: int = 10) -> str:
 
 def solver_facts(result: Any) -> dict[str, str]:
     """The facts that an Eigenmap and a Spectrum share."""
-    return {
+    facts = {
         "components": f"{result.n_connected_components:,} connected",
         "residuals": f"at most {result.residuals.max():.1e} after {result.n_iter} iterations",
         "search": result.search,
         "device": result.device,
     }
+    return {name: fact for name, fact in facts.items() if fact != "none"}

@@ -1,4 +1,4 @@
-"""The embedding as a file, beside the columns that pass through."""
+"""Eigenvectors as a file, beside the columns that pass through."""
 
 import csv
 import io
@@ -7,7 +7,7 @@ import zipfile
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -21,17 +21,29 @@ from .reading.model import display_names, to_arrow, to_numpy
 from .reading.names import abridged, axis_places
 from .reading.numbers import is_text, is_whole, matches, number_pattern, read_numbers
 
+if TYPE_CHECKING:
+    from ..result import Spectrum
+
 # A sign alone, as in "-" or "+/+", computes nothing.
 _FORMULA = r"(?s)^\s*(=.|[-+@].*[A-Za-z0-9])"
 _PLY_TYPES = {"u1": "uchar", "i1": "char", "u2": "ushort", "i2": "short", "u4": "uint", "i4": "int"}
 _PLY_TYPES |= {"f4": "float", "f8": "double"}
 
+
+class Results(NamedTuple):
+    """What a command adds to the input's columns."""
+
+    vectors: np.ndarray
+    arrays: dict[str, np.ndarray]  # by their names in an NPZ file
+    masses: np.ndarray | None = None
+
+    def columns(self) -> dict[str, np.ndarray]:
+        columns = {f"eigenvector_{number}": column for number, column in enumerate(self.vectors.T, 1)}
+        return columns if self.masses is None else columns | {"mass": self.masses}
+
+
 # A writer returns remarks for the summary.
-Writer = Callable[[BinaryIO, Dataset, np.ndarray], list[str]]
-
-
-def component_names(count: int) -> list[str]:
-    return [f"eigenvector_{number}" for number in range(1, count + 1)]
+Writer = Callable[[BinaryIO, Dataset, Results], list[str]]
 
 
 def _unique(names: list[str], taken: list[str]) -> list[str]:
@@ -44,12 +56,11 @@ def _unique(names: list[str], taken: list[str]) -> list[str]:
     return list(seen)[len(taken) :]
 
 
-def _joined(columns: list[pa.ChunkedArray], names: list[str], embedding: np.ndarray) -> pa.Table:
-    components = [to_arrow(component) for component in embedding.T]
-    if np.isnan(embedding[:, 0]).any():
-        components = [pa.array(component, from_pandas=True) for component in embedding.T]
-    added = component_names(len(components))
-    return pa.table([*columns, *components], names=[*_unique(names, added), *added])
+def _joined(columns: list[pa.ChunkedArray], names: list[str], results: Results) -> pa.Table:
+    added = results.columns()
+    has_gaps = np.isnan(results.vectors[:, 0]).any()
+    arrays = [pa.array(each, from_pandas=True) if has_gaps else to_arrow(each) for each in added.values()]
+    return pa.table([*columns, *arrays], names=[*_unique(names, [*added]), *added])
 
 
 def _decoded(column: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -68,11 +79,11 @@ def _as_inert_text(column: pa.ChunkedArray) -> tuple[pa.ChunkedArray, int]:
     return pc.if_else(to_arrow(risky), pc.utf8_replace_slice(column, 0, 0, "'"), column), int(risky.sum())
 
 
-def _write_csv(file: BinaryIO, dataset: Dataset, embedding: np.ndarray, separator: str = ",") -> list[str]:
+def _write_csv(file: BinaryIO, dataset: Dataset, results: Results, separator: str = ",") -> list[str]:
     inert = [_as_inert_text(_decoded(column)) for column in dataset.passed.columns]
     names = dataset.passed.column_names
     names = ["'" * bool(re.match(_FORMULA, name)) + name for name in names]
-    table = _joined([column for column, _ in inert], names, embedding)
+    table = _joined([column for column, _ in inert], names, results)
     header = io.StringIO()
     csv.writer(header, delimiter=separator).writerow(table.column_names)
     file.write(header.getvalue().removesuffix("\r\n").encode() + b"\n")
@@ -87,14 +98,14 @@ def _write_csv(file: BinaryIO, dataset: Dataset, embedding: np.ndarray, separato
     )
 
 
-def _write_tsv(file: BinaryIO, dataset: Dataset, embedding: np.ndarray) -> list[str]:
-    return _write_csv(file, dataset, embedding, "\t")
+def _write_tsv(file: BinaryIO, dataset: Dataset, results: Results) -> list[str]:
+    return _write_csv(file, dataset, results, "\t")
 
 
-def _write_parquet(file: BinaryIO, dataset: Dataset, embedding: np.ndarray) -> list[str]:
+def _write_parquet(file: BinaryIO, dataset: Dataset, results: Results) -> list[str]:
     from pyarrow.parquet import write_table
 
-    write_table(_joined(dataset.passed.columns, display_names(dataset.passed), embedding), file)
+    write_table(_joined(dataset.passed.columns, display_names(dataset.passed), results), file)
     return []
 
 
@@ -102,9 +113,10 @@ def _without(names: list[str]) -> list[str]:
     return [f"this format has no place for {abridged(names)}"] if names else []
 
 
-def _write_npy(file: BinaryIO, dataset: Dataset, embedding: np.ndarray) -> list[str]:
-    np.save(file, embedding)
-    return _without([name for name in display_names(dataset.passed) if name not in dataset.coordinate_names])
+def _write_npy(file: BinaryIO, dataset: Dataset, results: Results) -> list[str]:
+    np.save(file, results.vectors)
+    others = [name for name in display_names(dataset.passed) if name not in dataset.coordinate_names]
+    return _without(others + ["mass"] * (results.masses is not None))
 
 
 def _unpickled(column: pa.ChunkedArray) -> np.ndarray:
@@ -116,11 +128,12 @@ def _unpickled(column: pa.ChunkedArray) -> np.ndarray:
     return values
 
 
-def _write_npz(file: BinaryIO, dataset: Dataset, embedding: np.ndarray) -> list[str]:
-    names = ["embedding", *_unique(display_names(dataset.passed), ["embedding"])]
+def _write_npz(file: BinaryIO, dataset: Dataset, results: Results) -> list[str]:
+    names = [*results.arrays, *_unique(display_names(dataset.passed), [*results.arrays])]
+    arrays = [*results.arrays.values(), *map(_unpickled, dataset.passed.columns)]
     # np.savez would take a column named "file" for its own argument.
     with zipfile.ZipFile(file, "w") as archive:
-        for name, values in zip(names, [embedding, *map(_unpickled, dataset.passed.columns)], strict=True):
+        for name, values in zip(names, arrays, strict=True):
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.save(member, values, allow_pickle=False)
     return []
@@ -144,7 +157,7 @@ def _ply_property(column: pa.ChunkedArray, decimal_mark: str) -> np.ndarray | No
     return values.astype("u1" if 0 <= least <= most < 256 else "i4" if max(-least, most) < 2**31 else "f8")
 
 
-def _write_ply(file: BinaryIO, dataset: Dataset, embedding: np.ndarray) -> list[str]:
+def _write_ply(file: BinaryIO, dataset: Dataset, results: Results) -> list[str]:
     """trimesh writes vertices as float32, which would merge neighbours in map coordinates."""
     if dataset.positions is None:
         raise CommandError(
@@ -152,7 +165,7 @@ def _write_ply(file: BinaryIO, dataset: Dataset, embedding: np.ndarray) -> list[
         )
     positions = dataset.positions.astype("f4" if dataset.positions.dtype == np.float32 else "f8")
     fields = dict(zip("xyz", np.pad(positions, ((0, 0), (0, 3 - positions.shape[1]))).T, strict=True))
-    added, names = component_names(embedding.shape[1]), display_names(dataset.passed)
+    added, names = results.columns(), display_names(dataset.passed)
     axes = axis_places(names) if axis_places(dataset.coordinate_names) or dataset.faces is not None else []
     others = [place for place in range(len(names)) if place not in axes]
     plain_names = _unique([re.sub(r"[^!-~]+", "_", names[place]) for place in others], [*fields, *added])
@@ -162,7 +175,7 @@ def _write_ply(file: BinaryIO, dataset: Dataset, embedding: np.ndarray) -> list[
             left_out.append(names[place])
         else:
             fields[name] = values
-    fields |= dict(zip(added, embedding.astype(np.float32).T, strict=True))
+    fields |= {name: values.astype("f8" if name == "mass" else "f4") for name, values in added.items()}
 
     types = {name: values.dtype.str[1:] for name, values in fields.items()}
     header = ["ply", "format binary_little_endian 1.0", f"element vertex {len(positions)}"]
@@ -191,13 +204,25 @@ def check_format(path: Path, dataset: Dataset) -> None:
     positions = None if dataset.positions is None else dataset.positions[:2]
     start = replace(dataset, passed=dataset.passed[:2], positions=positions, faces=None)
     try:
-        WRITERS[path.suffix.lower()](io.BytesIO(), start, np.zeros((2, 1)))
+        WRITERS[path.suffix.lower()](io.BytesIO(), start, Results(np.zeros((2, 1)), {}))
     except pa.ArrowException as error:
         raise CommandError(
             f"{path} cannot hold one of the columns ({error}). Write Parquet instead."
         ) from None
 
 
-def write_embedding(path: Path, dataset: Dataset, embedding: np.ndarray) -> list[str]:
+def write_embedding(path: Path, dataset: Dataset, embedding: np.ndarray) -> str:
+    vectors = dataset.on_all_rows(embedding)
+    return _write(path, dataset, Results(vectors, {"embedding": vectors}))
+
+
+def write_spectrum(path: Path, dataset: Dataset, spectrum: "Spectrum") -> str:
+    vectors, masses = dataset.on_all_rows(spectrum.eigenvectors), dataset.on_all_rows(spectrum.masses)
+    arrays = {"eigenvalues": spectrum.eigenvalues, "errors": spectrum.errors}
+    return _write(path, dataset, Results(vectors, arrays | {"eigenvectors": vectors, "masses": masses}, masses))
+
+
+def _write(path: Path, dataset: Dataset, results: Results) -> str:
+    """Returns the summary's line."""
     with atomic_output(path) as file:
-        return WRITERS[path.suffix.lower()](file, dataset, dataset.on_all_rows(embedding))
+        return "; ".join([str(path), *WRITERS[path.suffix.lower()](file, dataset, results)])

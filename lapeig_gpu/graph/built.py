@@ -9,7 +9,7 @@ import numpy as np
 from ..backends.records import Array
 from ..laplacian.operator import Affinity, product_of
 from ..multigrid.hierarchy import Level
-from .definition import Definition, PointsDefinition
+from .definition import GraphDefinition, PointsDefinition
 from .rows import Rows
 from .weight_function import WeightFunction
 
@@ -30,7 +30,7 @@ class BuiltGraph:
         self,
         affinity: Affinity,
         rows: Rows,
-        definition: Definition,
+        definition: GraphDefinition,
         peak: float,
         alpha: float,
         dtype: type,

@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+import scipy.sparse
 
-from ..backends import Backend, csr
+from ..backends import Backend, NumpyBackend, csr
 from ..backends.records import Array, Csr
 from ..inputs import move
 from ..laplacian.operator import rescale
@@ -97,4 +98,38 @@ class PointsDefinition(_Definition):
         return matrix
 
 
-Definition = MatrixDefinition | PointsDefinition
+@dataclass(frozen=True, kw_only=True)
+class MeshDefinition:
+    """A mesh, and the cotangent weights between its vertices as CSR. It stays on the host."""
+
+    points: np.ndarray  # the input
+    triangles: np.ndarray  # rows of it
+    length_unit: float  # the mesh's extent
+    vertices: np.ndarray  # of each input row
+    shares: np.ndarray  # of its vertex, that a row stands for
+    indptr: np.ndarray
+    indices: np.ndarray
+    data: np.ndarray
+
+    @property
+    def n_features(self) -> int:
+        return self.points.shape[1]
+
+    @property
+    def n_edges(self) -> int:
+        """Between rows."""
+        counts = np.bincount(self.vertices[self.shares > 0], minlength=len(self.indptr) - 1)
+        return int(np.repeat(counts, np.diff(self.indptr)) @ counts[self.indices])
+
+    def moved(self, source: Backend, target: Backend) -> Self:
+        return self
+
+    def affinity_matrix(self, backend: Backend, n_edges: int) -> Any:
+        n, rows = len(self.indptr) - 1, np.flatnonzero(self.shares)
+        weights = scipy.sparse.csr_matrix((self.data, self.indices, self.indptr), shape=(n, n))
+        spread = scipy.sparse.csr_matrix((self.shares[rows], (rows, self.vertices[rows])), (len(self.points), n))
+        return move((spread @ weights @ spread.T).sorted_indices(), NumpyBackend(), backend)
+
+
+GraphDefinition = MatrixDefinition | PointsDefinition
+Definition = GraphDefinition | MeshDefinition

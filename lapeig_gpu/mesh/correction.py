@@ -16,6 +16,7 @@ from .elements import Elements
 
 _UNSOLVED = 0.1  # of the drop, that conjugate gradients may leave by their own pessimistic bound
 _MOST_STEPS = 200
+_TINY = 1e-100
 
 
 class Correction(NamedTuple):
@@ -23,6 +24,7 @@ class Correction(NamedTuple):
 
     quotients: np.ndarray  # Rayleigh's, with the consistent mass: too high, to first order
     drops: np.ndarray  # from those to the quadratic elements' values
+    singular: np.ndarray  # the mean of `Elements.singularities` over where the drop arises
     unsolved: np.ndarray  # how much greater the drops may be
     indicators: np.ndarray  # for each edge, its part in the relative drops of all the vectors
 
@@ -44,11 +46,11 @@ def correct(
         quotients = own / masses
         drops, unsolved, bubbles = corrector.solve(panel, np.pad(quotients, (0, width - len(own))))
         drops, unsolved = (each[: len(own)] * (own > 0) for each in (drops, unsolved))
-        parts.append((quotients, drops / masses, unsolved / masses))
+        parts.append((quotients, drops / masses, corrector.singular(bubbles)[: len(own)], unsolved / masses))
         if len(poor := np.flatnonzero(drops + unsolved > least_drop * own)):
             indicators += backend.to_host(bubbles)[:, poor] ** 2 @ (1 / own[poor])
-    quotients, drops, unsolved = np.concatenate(parts, axis=1)
-    return Correction(quotients, drops, unsolved, indicators * elements.bubble_floor)
+    quotients, drops, singular, unsolved = np.concatenate(parts, axis=1)
+    return Correction(quotients, drops, singular, unsolved, indicators * elements.bubble_floor)
 
 
 class _Corrector:
@@ -64,6 +66,8 @@ class _Corrector:
         self._bubbles = product(elements.bubble_stiffness())
         self._lumped = backend.to_device(elements.masses)
         self._inverse_floor = backend.to_device(1 / elements.bubble_floor)
+        self._floor = backend.to_device(elements.bubble_floor)
+        self._singular_floor = backend.to_device(elements.bubble_floor * elements.singularities() + _TINY)
         self._panels = backend.empty((4, len(elements.mesh.lengths), width), np.float64)
         self._zeros = backend.xp.zeros(width)
 
@@ -79,28 +83,28 @@ class _Corrector:
         sums = self._sums(panel, image, self._lumped)
         return sums.masses - sums.energies
 
+    def singular(self, bubbles: Array) -> np.ndarray:
+        part, whole = (self._sums(bubbles, bubbles, by).masses for by in (self._singular_floor, self._floor))
+        return part / (whole + _TINY)
+
     def solve(self, panel: Array, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, Array]:
         """r'e, a bound of what it still lacks, and e, by conjugate gradients."""
         solution, residual, direction, image = (self._panels[index] for index in range(4))
         self._add(self._stiffness(panel, residual), -values, self._mass(panel, image), residual)
         solution.fill(0)
         direction[:] = residual
-        sums, drops, tiny = (
-            self._sums(residual, residual, self._inverse_floor),
-            0 * values,
-            np.finfo(float).tiny,
-        )
+        sums, drops = self._sums(residual, residual, self._inverse_floor), np.zeros(self.width)
         for _ in range(_MOST_STEPS):
             self._bubbles(direction, image, base=direction)
             squares = sums.energies
-            steps = squares / (self._sums(direction, image, self._inverse_floor).energies + tiny)
+            steps = squares / (self._sums(direction, image, self._inverse_floor).energies + _TINY)
             drops += steps * squares
             self._add(solution, steps, direction, solution)
             self._add(residual, -steps, image, residual)
             sums = self._sums(residual, residual, self._inverse_floor)
             if (sums.masses <= _UNSOLVED * drops)[values > 0].all():
                 break
-            self._add(residual, sums.energies / (squares + tiny), direction, direction)
+            self._add(residual, sums.energies / (squares + _TINY), direction, direction)
         return drops, sums.masses, solution
 
 

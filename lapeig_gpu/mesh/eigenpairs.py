@@ -18,14 +18,16 @@ from .elements import Elements
 from .refinement import refine
 from .triangulation import Triangulation, areas_of
 
-_GOAL = 0.005  # the relative drop to quadratic elements, under which a mesh is fine enough
+_GOAL = 0.005  # the relative error of linear elements, under which a mesh is fine enough
 _AIM = 0.6  # of the goal, so that one refinement usually reaches it
 _MOST_PASSES = 6
 _VERTICES_A_PAIR = 300  # of an even mesh that about meets the goal, by Weyl's law
 _LONGEST = 1.5  # the size that gives edges of length 1 on average
 _MOST_VALUES = 100_000_000  # vertices times pairs, past which a mesh is not refined
-# Bubbles alone find most of the error, since the hats do not adapt to them. Both are shares of the drop.
-_EXTRAPOLATION, _MARGIN = 1.1, 0.2
+# The whole error of linear elements, and the doubt about it, in drops. Bubbles find nearly all of it where
+# eigenfunctions are smooth, and less at singular vertices. `benchmarks.mesh_errors` checks these.
+_SMOOTH_SHARE, _SINGULAR_SHARE = 1.04, 0.8
+_SMOOTH_MARGIN, _SINGULAR_MARGIN = 0.06, 0.35
 _STIFFEST, _ADDED_MASS = 1e8, 1e-3
 
 
@@ -58,14 +60,13 @@ def mesh_eigenpairs(
         with reporter.stage("errors"):
             # The vectors have mean square 1 under the level's masses.
             energies = found.values * level.masses.total
-            correction = correct(level.backend, elements, found.vectors, energies, _AIM * _GOAL)
-        worst = (
-            (correction.drops + correction.unsolved) / np.where(energies > 0, correction.quotients, 1)
-        ).max()
+            correction = correct(level.backend, elements, found.vectors, energies, _AIM * _GOAL / 4)
+        values, errors = _extrapolate(correction)
+        worst = ((correction.quotients - values + errors) / np.where(energies > 0, correction.quotients, 1)).max()
         if worst <= _GOAL or mesh.n_vertices >= most_vertices or not found.error <= options.tol:
             break
         sizes = _sizes_for(elements, correction.indicators, worst / (_AIM * _GOAL))
-    values, errors = _extrapolate(correction, max(found.error, options.tol))
+    errors += found.error * values
     columns = np.argsort(values, kind="stable")
     found = found._replace(residuals=found.residuals / unit)
     n_edges = len(level.laplacian.as_csr().weights.data)
@@ -99,6 +100,8 @@ def _sizes_for(elements: Elements, indicators: np.ndarray, reduction: float) -> 
     return sizes
 
 
-def _extrapolate(correction: Correction, tol: float) -> tuple[np.ndarray, np.ndarray]:
-    quotients, drops, unsolved, _ = correction
-    return quotients - _EXTRAPOLATION * drops, _MARGIN * drops + unsolved + tol * quotients
+def _extrapolate(correction: Correction) -> tuple[np.ndarray, np.ndarray]:
+    """The values at infinite resolution, and their errors."""
+    quotients, drops, singular, unsolved, _ = correction
+    values = quotients - drops * (_SMOOTH_SHARE + _SINGULAR_SHARE * singular)
+    return values, drops * (_SMOOTH_MARGIN + _SINGULAR_MARGIN * np.sqrt(singular)) + unsolved / 2

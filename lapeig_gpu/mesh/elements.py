@@ -24,18 +24,30 @@ class Elements:
         self.masses = mesh.vertex_areas(self.areas)  # lumped
 
     def _between_vertices(self, weights: np.ndarray) -> Any:
-        """The symmetric matrix of the edges' positive weights. A loop joins nothing."""
-        is_kept, n = (weights > 0) & (self.ends[0] != self.ends[1]), self.mesh.n_vertices
+        """The symmetric matrix of the edges' weights. A loop joins nothing."""
+        is_kept, n = (weights != 0) & (self.ends[0] != self.ends[1]), self.mesh.n_vertices
         half = scipy.sparse.csr_matrix((weights[is_kept], tuple(self.ends[:, is_kept])), shape=(n, n))
         return half + half.T
 
-    def cotangent_weights(self) -> Any:
-        """Their Laplacian is the stiffness matrix."""
-        return self._between_vertices(self.mesh.sum_at_edges(self.cotangents) / 2)
+    def cotangent_weights(self, keeps_negative: bool = False) -> Any:
+        """Their Laplacian is the stiffness matrix. After `refine`, only rounding makes one negative."""
+        weights = self.mesh.sum_at_edges(self.cotangents) / 2
+        return self._between_vertices(weights if keeps_negative else np.maximum(weights, 0))
 
     def overlaps(self) -> Any:
         """∫ φ_i φ_j. The lumped masses less their Laplacian are the consistent mass matrix."""
         return self._between_vertices(self.mesh.sum_at_edges(self.areas[:, None]) / 12)
+
+    def singularities(self) -> np.ndarray:
+        """For each edge, 1 / s - 1 at its worse end, where eigenfunctions go as r ** s with s < 1.
+
+        That is so at a saddle, whose angles exceed 2π, and at a corner of the border that exceeds π.
+        """
+        angles = np.pi / 2 - np.arctan(self.cotangents)
+        smooth = np.full(self.mesh.n_vertices, 2 * np.pi)
+        smooth[self.ends[:, self.mesh.face_counts() == 1]] = np.pi
+        excess = np.maximum(np.bincount(self.mesh.corners.ravel(), angles.ravel()) / smooth - 1, 0)
+        return np.maximum(*excess[self.ends])
 
     @cached_property
     def _bubble_diagonal(self) -> np.ndarray:

@@ -7,6 +7,8 @@ import scipy.linalg
 
 from ..backends import Backend, NumpyBackend
 from ..eigen.embedding import Embedding
+from ..errors import ConvergenceError, IfOffered, Message, Option
+from ..neighborhood import describe_shortfall
 from ..inputs import precision_of, read_points
 from ..options import SolverOptions
 from ..progress import Reporter
@@ -40,7 +42,6 @@ class MeshSolution(NamedTuple):
     n_vertices: int  # of the refined mesh
     n_edges: int
     iterations: int
-    solver_error: float
 
 
 def read_mesh(vertices: Any, faces: Any, reporter: Reporter) -> Mesh:
@@ -56,7 +57,7 @@ def read_mesh(vertices: Any, faces: Any, reporter: Reporter) -> Mesh:
 def solve_mesh(
     backend: Backend, mesh: Mesh, options: SolverOptions, seed: int, reporter: Reporter
 ) -> MeshSolution:
-    """Refines the mesh's triangulation. Returns its best even where `solver_error` exceeds `options.tol`."""
+    """Refines the mesh's triangulation."""
     surface, triangulation, dtype = mesh.surface, mesh.surface.triangulation, precision_of(mesh.points)
     areas = triangulation.vertex_areas(areas_of(triangulation.lengths[triangulation.edges]))
     pairs = mesh_eigenpairs(backend, triangulation, options, dtype, seed, reporter)
@@ -66,7 +67,7 @@ def solve_mesh(
     vectors = backend.to_host(found.vectors)[surface.vertices]
     if (np.diff(pairs.columns) < 0).any():
         vectors = vectors.take(pairs.columns, axis=1)
-    return MeshSolution(
+    solution = MeshSolution(
         values=pairs.values / squared_unit,
         errors=pairs.errors / squared_unit,
         residuals=found.residuals[pairs.columns] / squared_unit,
@@ -77,7 +78,21 @@ def solve_mesh(
         n_vertices=pairs.n_vertices,
         n_edges=pairs.n_edges,
         iterations=max(1, found.iterations),
-        solver_error=found.error,
+    )
+    if not found.error <= options.tol:
+        message = describe_shortfall(found.error, found.iterations, options.tol)
+        raise ConvergenceError(message, solution.values, solution.vectors)
+    return solution
+
+
+def describe_pieces(count: int, options: SolverOptions | None = None) -> str:
+    """`options` are those that the caller could set."""
+    skip = IfOffered("; ", Option("drop_null_space", True), " skips those") if options else ""
+    zeros = Message(f" and starts with {count - 1:,} zero(s)", skip)
+    return Message(
+        f"The mesh has {count:,} pieces that share no edge, so its spectrum is the union of theirs",
+        "" if options and options.drop_null_space else zeros,
+        ". If they are one shape, join them, or sample it as bare points.",
     )
 
 

@@ -70,6 +70,8 @@ def _resolve_method(method: Any, has_faces: bool, options: GraphOptions) -> str:
     if method in ("graph", "cells") and has_faces:
         remedy = "Leave out ", Option("faces"), ", or use ", Option("method", "mesh"), "."
         raise ValueError(Message(chosen, " works on bare points. ", *remedy))
+    if has_faces and options.intrinsic_dim not in ("auto", 2):
+        raise ValueError(Message("A mesh has dimension 2. Leave out ", Option("intrinsic_dim"), "."))
     for name in ("radius", "kernel"):
         if getattr(options, name) != getattr(GraphOptions, name):
             if has_faces or method == "cells":

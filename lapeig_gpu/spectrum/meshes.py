@@ -3,9 +3,10 @@
 from typing import Any
 
 from ..backends import Backend, NumpyBackend
+from ..errors import DisconnectedGraphWarning
 from ..errors import ConvergenceError
 from ..inputs import move
-from ..mesh.solution import read_mesh, solve_mesh
+from ..mesh.solution import describe_pieces, read_mesh, solve_mesh
 from ..neighborhood import describe_shortfall
 from ..options import SolverOptions
 from ..progress import Reporter
@@ -18,10 +19,6 @@ def mesh_estimate(
     """`vertices` is on the backend's device."""
     mesh = read_mesh(move(vertices, backend, NumpyBackend()), faces, reporter)
     found = solve_mesh(backend, mesh, SolverOptions(n_components=k, tol=TOL), seed, reporter)
-    if not found.solver_error <= TOL:
-        raise ConvergenceError(
-            describe_shortfall(found.solver_error, found.iterations, TOL), found.values, found.vectors
-        )
     return Estimate(
         method="mesh",
         eigenvalues=found.values,
@@ -36,4 +33,5 @@ def mesh_estimate(
         n_iter=found.iterations,
         residuals=found.residuals,
         outliers=mesh.surface.outliers,
+        doubts=(DisconnectedGraphWarning(describe_pieces(found.n_pieces)),) * (found.n_pieces > 1),
     )

@@ -37,7 +37,7 @@ class Dataset:
         """Values at the points, with NaN in the rows that were skipped."""
         if self.complete_rows is None:
             return values
-        spread = np.full((len(self.complete_rows), values.shape[1]), np.nan, values.dtype)
+        spread = np.full((len(self.complete_rows), *values.shape[1:]), np.nan, values.dtype)
         spread[self.complete_rows] = values
         return spread
 
@@ -48,6 +48,14 @@ class Dataset:
         if self.complete_rows is None:
             return point_numbers
         return np.flatnonzero(self.complete_rows)[point_numbers]
+
+    def mesh_faces(self) -> np.ndarray:
+        """For a command that needs the whole mesh."""
+        if self.faces is None:
+            raise CommandError("--method mesh needs faces, and this file has none. Leave it out.")
+        if self.complete_rows is not None:
+            raise CommandError("A mesh needs every coordinate of every vertex. Fill in the missing ones.")
+        return self.faces
 
     def facts(self) -> dict[str, str]:
         facts = {"points": "; ".join([f"{self.points.shape[0]:,}", *self.notes])}

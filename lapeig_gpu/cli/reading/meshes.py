@@ -13,16 +13,21 @@ from .model import ReadOptions, Table, to_arrow
 
 
 def _mesh_table(vertices: Any, faces: Any, attributes: dict[str, np.ndarray] | None = None) -> Table:
-    from trimesh.geometry import triangulate_quads
+    """`faces` is an array or a list of polygons."""
+    from ...mesh.faces import triangulate
 
     if vertices is None or not len(vertices):
         raise ValueError("it has no vertices")
-    triangles = triangulate_quads(faces) if faces is not None and len(faces) else None
-    if triangles is not None and not -len(vertices) <= triangles.min() <= triangles.max() < len(vertices):
-        raise ValueError("a face names a vertex that is not there")
+    if faces is not None and getattr(faces, "ndim", 1) == 1:
+        faces = [face for face in faces if len(face) > 2]  # the others are points and lines
+    try:
+        with np.errstate(invalid="ignore"):  # a missing coordinate is reported later
+            triangles = triangulate(np.asarray(vertices), faces) if faces is not None and len(faces) else None
+    except ValueError:
+        raise ValueError("a face names a vertex that is not there") from None
     fields = dict(zip("xyz", np.asarray(vertices).T, strict=False)) | (attributes or {})
     columns = pa.table({name: to_arrow(values) for name, values in fields.items()})
-    return Table(columns, is_cloud=True, faces=None if triangles is None else triangles % len(vertices))
+    return Table(columns, is_cloud=True, faces=triangles)
 
 
 def _text_of(path: Path) -> str:
@@ -51,7 +56,11 @@ def read_ply(path: Path, _: ReadOptions) -> Table:
     vertex = elements.get("vertex", {})
     scalars = [name for name, kind in vertex.get("properties", {}).items() if "," not in kind]
     attributes = {name: np.ravel(vertex["data"][name]) for name in scalars if vertex["length"]}
-    return _mesh_table(mesh.get("vertices"), mesh.get("faces"), attributes)
+    faces = mesh.get("faces")
+    # trimesh cuts a text file's polygons into fans, which leave those that are not convex.
+    if isinstance(lists := elements.get("face", {}).get("data"), dict):
+        faces = lists.get("vertex_indices", lists.get("vertex_index", faces))
+    return _mesh_table(mesh.get("vertices"), faces, attributes)
 
 
 def read_obj(path: Path, _: ReadOptions) -> Table:
@@ -66,21 +75,25 @@ def read_obj(path: Path, _: ReadOptions) -> Table:
             f"{path} has several objects whose faces count their vertices backwards, which the OBJ reader "
             "would misplace. Export it with absolute indices, or as PLY."
         )
-    loaded = load_obj(io.StringIO(text), skip_materials=True, maintain_order=True)
-    mesh = next(iter(loaded.get("geometry", {}).values()), loaded)
+    lines = text.split("\n")
+    vertices = [line for line in lines if line.startswith("v")]
+    mesh = load_obj(io.StringIO("\n".join(vertices)), skip_materials=True)
+    # Corners count from 1, or backwards from the last vertex.
+    polygons = (map(int, line.split()[1:]) for line in lines if line.startswith("f"))
+    faces = [[corner - 1 if corner >= 0 else corner + len(vertices) for corner in face] for face in polygons]
     colours = dict(zip(("red", "green", "blue"), np.transpose(mesh.get("vertex_colors", [])), strict=False))
-    return _mesh_table(mesh.get("vertices"), mesh.get("faces"), colours)
+    return _mesh_table(mesh.get("vertices"), faces, colours)
 
 
 def read_off(path: Path, _: ReadOptions) -> Table:
-    from trimesh.exchange.off import load_off
-
-    text = re.sub("#.*", "", _text_of(path))
-    mesh = load_off(io.StringIO(text))
-    counts, *records = filter(str.strip, text.partition("OFF")[2].splitlines())
-    if len(records) < sum(map(int, counts.split()[:2])):  # trimesh would return the faces that it found
+    counts, *records = filter(str.strip, re.sub("#.*", "", _text_of(path)).partition("OFF")[2].splitlines())
+    n_vertices, n_faces = map(int, counts.split()[:2])
+    if len(records) < n_vertices + n_faces:
         raise ValueError("it has fewer faces than its header states")
-    return _mesh_table(mesh["vertices"], mesh["faces"])
+    vertices = np.array([record.split()[:3] for record in records[:n_vertices]], np.float64)
+    # A face is its number of corners, the corners, and perhaps a colour.
+    faces = (record.split() for record in records[n_vertices : n_vertices + n_faces])
+    return _mesh_table(vertices, [[int(corner) for corner in rest[: int(size)]] for size, *rest in faces])
 
 
 def read_stl(path: Path, _: ReadOptions) -> Table:
