@@ -76,7 +76,9 @@ class Eigenmap:
     _normalized: bool = field(repr=False)
     _definition: Definition = field(repr=False)
     # For each device that has placed new points: its search, and the embedding there.
-    _prepared: dict[str, tuple[Extension | MeshExtension, Array]] = field(default_factory=dict, init=False, repr=False)
+    _prepared: dict[str, tuple[Extension | MeshExtension, Array]] = field(
+        default_factory=dict, init=False, repr=False
+    )
 
     def transform(self, X: Any, device: str | None = None) -> Array:
         """Place new points by the Nyström extension. A fitted point gets its own coordinates.

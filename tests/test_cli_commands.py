@@ -113,7 +113,7 @@ def test_a_warning_is_one_line_in_the_commands_terms():
         ("--json -k 60", "-k 60 is too many"),
         ("--json --device cuda:99", "--device cpu|no cuda:99"),
         ("--json --radius tol=X", "not 'tol=x'"),
-        ("--json --intrinsic-dim 4", "--intrinsic-dim 4 exceeds the 3 columns of the input"),
+        ("--json --intrinsic-dim 4", "--intrinsic-dim 4 must be at most 3, .* columns of the input"),
         ("--json --alpha 1 --laplacian unnormalized", "--alpha corr.* --laplacian normalized or --alpha 0"),
         ("--json --columns 4", "'4' is not a column"),
         ("--json --decimal comma", "applies only to CSV"),

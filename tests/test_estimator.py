@@ -52,7 +52,8 @@ def test_feature_names_and_set_output(check):
 
 
 def test_the_estimator_and_the_function_have_the_same_defaults():
-    parameters = list(inspect.signature(laplacian_eigenmaps).parameters.values())[1:]
+    given = inspect.signature(laplacian_eigenmaps).parameters
+    parameters = [each for name, each in given.items() if name not in ("X", "faces")]  # those go to `fit`
     assert list(inspect.signature(LaplacianEigenmaps).parameters.values()) == parameters
 
 

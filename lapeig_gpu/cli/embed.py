@@ -1,7 +1,6 @@
 """`lapeig embed`"""
 
 import time
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option

@@ -8,7 +8,8 @@ from typer import Argument, Option
 Device = Annotated[str, Option(metavar="auto|cpu|cuda[:N]", help="cuda never falls back to the CPU.")]
 Json = Annotated[bool, Option("--json", help="Print the result as one JSON object on stdout.")]
 Output = Annotated[
-    Path | None, Option("-o", "--output", metavar="OUT", help="Write a CSV, TSV, Parquet, NPY, NPZ or PLY file.")
+    Path | None,
+    Option("-o", "--output", metavar="OUT", help="Write a CSV, TSV, Parquet, NPY, NPZ or PLY file."),
 ]
 Plot = Annotated[Path | None, Option(metavar="FILE", help="Draw the result into a PNG, PDF or SVG file.")]
 Kernel = Annotated[Literal["indicator", "gaussian"], Option(help="The weight of an edge within the radius.")]

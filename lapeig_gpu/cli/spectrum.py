@@ -1,14 +1,13 @@
 """`lapeig spectrum`"""
 
 import time
-from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
 
 from . import options as shared
 from .console import print_json, print_summary, print_table, progress_bars
-from .errors import CommandError, say
+from .errors import CommandError
 from .figures import PLOT_SUFFIXES
 from .files import check_output
 from .options import number_or_word

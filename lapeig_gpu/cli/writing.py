@@ -219,7 +219,9 @@ def write_embedding(path: Path, dataset: Dataset, embedding: np.ndarray) -> str:
 def write_spectrum(path: Path, dataset: Dataset, spectrum: "Spectrum") -> str:
     vectors, masses = dataset.on_all_rows(spectrum.eigenvectors), dataset.on_all_rows(spectrum.masses)
     arrays = {"eigenvalues": spectrum.eigenvalues, "errors": spectrum.errors}
-    return _write(path, dataset, Results(vectors, arrays | {"eigenvectors": vectors, "masses": masses}, masses))
+    return _write(
+        path, dataset, Results(vectors, arrays | {"eigenvectors": vectors, "masses": masses}, masses)
+    )
 
 
 def _write(path: Path, dataset: Dataset, results: Results) -> str:

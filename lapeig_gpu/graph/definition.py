@@ -127,7 +127,9 @@ class MeshDefinition:
     def affinity_matrix(self, backend: Backend, n_edges: int) -> Any:
         n, rows = len(self.indptr) - 1, np.flatnonzero(self.shares)
         weights = scipy.sparse.csr_matrix((self.data, self.indices, self.indptr), shape=(n, n))
-        spread = scipy.sparse.csr_matrix((self.shares[rows], (rows, self.vertices[rows])), (len(self.points), n))
+        spread = scipy.sparse.csr_matrix(
+            (self.shares[rows], (rows, self.vertices[rows])), (len(self.points), n)
+        )
         return move((spread @ weights @ spread.T).sorted_indices(), NumpyBackend(), backend)
 
 

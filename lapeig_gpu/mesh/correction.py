@@ -26,7 +26,7 @@ class Correction(NamedTuple):
     drops: np.ndarray  # from those to the quadratic elements' values
     singular: np.ndarray  # the mean of `Elements.singularities` over where the drop arises
     unsolved: np.ndarray  # how much greater the drops may be
-    indicators: np.ndarray  # for each edge, its part in the relative drops of all the vectors
+    indicators: np.ndarray  # for each edge, its part in the drops, above all in the greatest relative ones
 
 
 def correct(
@@ -48,7 +48,7 @@ def correct(
         drops, unsolved = (each[: len(own)] * (own > 0) for each in (drops, unsolved))
         parts.append((quotients, drops / masses, corrector.singular(bubbles)[: len(own)], unsolved / masses))
         if len(poor := np.flatnonzero(drops + unsolved > least_drop * own)):
-            indicators += backend.to_host(bubbles)[:, poor] ** 2 @ (1 / own[poor])
+            indicators += backend.to_host(bubbles)[:, poor] ** 2 @ (drops[poor] / own[poor] ** 2)
     quotients, drops, singular, unsolved = np.concatenate(parts, axis=1)
     return Correction(quotients, drops, singular, unsolved, indicators * elements.bubble_floor)
 
@@ -67,7 +67,8 @@ class _Corrector:
         self._lumped = backend.to_device(elements.masses)
         self._inverse_floor = backend.to_device(1 / elements.bubble_floor)
         self._floor = backend.to_device(elements.bubble_floor)
-        self._singular_floor = backend.to_device(elements.bubble_floor * elements.singularities() + _TINY)
+        singularities = np.maximum(*elements.singularities[elements.ends])
+        self._singular_floor = backend.to_device(elements.bubble_floor * singularities + _TINY)
         self._panels = backend.empty((4, len(elements.mesh.lengths), width), np.float64)
         self._zeros = backend.xp.zeros(width)
 

@@ -35,7 +35,11 @@ def mesh_eigenmap(
 ) -> Eigenmap:
     """Warns on behalf of its caller's caller."""
     if names := options_for_points(graph, options):
-        cause = Option(names[0]), " applies to the graph of bare points, so it cannot go with ", Option("faces")
+        cause = (
+            Option(names[0]),
+            " applies to the graph of bare points, so it cannot go with ",
+            Option("faces"),
+        )
         raise ValueError(Message(*cause, ". Leave out one of them."))
     origin, host = Origin.of(X), NumpyBackend()
     data = to_numeric(X, origin.backend)

@@ -20,7 +20,8 @@ from .triangulation import Triangulation, areas_of
 
 _GOAL = 0.005  # the relative error of linear elements, under which a mesh is fine enough
 _AIM = 0.6  # of the goal, so that one refinement usually reaches it
-_MOST_PASSES = 6
+_MOST_PASSES = 8
+_MOST_REDUCTION, _STEEPEST = 4, 1 / 256  # of the error and of an edge, in one pass
 _VERTICES_A_PAIR = 300  # of an even mesh that about meets the goal, by Weyl's law
 _LONGEST = 1.5  # the size that gives edges of length 1 on average
 _MOST_VALUES = 100_000_000  # vertices times pairs, past which a mesh is not refined
@@ -62,7 +63,9 @@ def mesh_eigenpairs(
             energies = found.values * level.masses.total
             correction = correct(level.backend, elements, found.vectors, energies, _AIM * _GOAL / 4)
         values, errors = _extrapolate(correction)
-        worst = ((correction.quotients - values + errors) / np.where(energies > 0, correction.quotients, 1)).max()
+        worst = (
+            (correction.quotients - values + errors) / np.where(energies > 0, correction.quotients, 1)
+        ).max()
         if worst <= _GOAL or mesh.n_vertices >= most_vertices or not found.error <= options.tol:
             break
         sizes = _sizes_for(elements, correction.indicators, worst / (_AIM * _GOAL))
@@ -90,13 +93,16 @@ def _sizes_for(elements: Elements, indicators: np.ndarray, reduction: float) -> 
     """The edge length at each vertex that divides the error by `reduction` with the fewest vertices."""
     # Cutting a patch into m parts divides its error by m, so m should go as the error's root.
     roots, mesh = np.sqrt(indicators), elements.mesh
-    parts = np.maximum(roots * roots.sum() * reduction / indicators.sum(), 1e-12)
-    wanted = np.where(parts > 1, 1.2 * mesh.lengths / np.sqrt(parts), np.inf)
+    parts = roots * (roots.sum() * min(reduction, _MOST_REDUCTION) / indicators.sum())
+    # An edge that needs no cut may stay as long as it is.
     sizes = np.zeros(mesh.n_vertices)
     for ends in elements.ends:
         np.maximum.at(sizes, ends, _LONGEST * mesh.lengths)
-    for ends in elements.ends:
-        np.minimum.at(sizes, ends, wanted)
+    is_cut = parts > 1
+    for ends in elements.ends[:, is_cut]:
+        # At a singular vertex the error falls only as length ** 2s, so the mesh is graded towards it.
+        factors = np.maximum(parts[is_cut] ** (-(1 + elements.singularities[ends]) / 2), _STEEPEST)
+        np.minimum.at(sizes, ends, mesh.lengths[is_cut] * factors)
     return sizes
 
 

@@ -38,16 +38,16 @@ class Elements:
         """∫ φ_i φ_j. The lumped masses less their Laplacian are the consistent mass matrix."""
         return self._between_vertices(self.mesh.sum_at_edges(self.areas[:, None]) / 12)
 
+    @cached_property
     def singularities(self) -> np.ndarray:
-        """For each edge, 1 / s - 1 at its worse end, where eigenfunctions go as r ** s with s < 1.
+        """1 / s - 1 at each vertex near which eigenfunctions go as r ** s with s < 1.
 
         That is so at a saddle, whose angles exceed 2π, and at a corner of the border that exceeds π.
         """
         angles = np.pi / 2 - np.arctan(self.cotangents)
         smooth = np.full(self.mesh.n_vertices, 2 * np.pi)
         smooth[self.ends[:, self.mesh.face_counts() == 1]] = np.pi
-        excess = np.maximum(np.bincount(self.mesh.corners.ravel(), angles.ravel()) / smooth - 1, 0)
-        return np.maximum(*excess[self.ends])
+        return np.maximum(np.bincount(self.mesh.corners.ravel(), angles.ravel()) / smooth - 1, 0)
 
     @cached_property
     def _bubble_diagonal(self) -> np.ndarray:

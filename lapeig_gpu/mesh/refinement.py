@@ -71,11 +71,10 @@ def split_obtuse_borders(mesh: Triangulation) -> None:
 def refine(mesh: Triangulation, sizes: np.ndarray, most_vertices: int) -> None:
     """In place, until no edge is longer than the `sizes` at its ends ask, or the mesh is large enough."""
     while mesh.n_vertices < most_vertices:
-        first, second = sizes[mesh.ends()]
         # Longest edges go first, which keeps the angles wide.
-        is_long = mesh.lengths**2 > first * second
+        is_long = mesh.lengths > sizes[mesh.ends()].mean(axis=0)
         if not is_long.any() or not (ends := bisect(mesh, mesh.lengths * is_long)).size:
             break
-        sizes = np.append(sizes, np.sqrt(sizes[ends].prod(axis=0)))
+        sizes = np.append(sizes, sizes[ends].mean(axis=0))
         flip_to_delaunay(mesh)
     split_obtuse_borders(mesh)

@@ -8,8 +8,8 @@ import scipy.linalg
 from ..backends import Backend, NumpyBackend
 from ..eigen.embedding import Embedding
 from ..errors import ConvergenceError, IfOffered, Message, Option
-from ..neighborhood import describe_shortfall
 from ..inputs import precision_of, read_points
+from ..neighborhood import describe_shortfall
 from ..options import SolverOptions
 from ..progress import Reporter
 from .delaunay import flip_to_delaunay

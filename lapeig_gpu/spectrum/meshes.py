@@ -4,10 +4,8 @@ from typing import Any
 
 from ..backends import Backend, NumpyBackend
 from ..errors import DisconnectedGraphWarning
-from ..errors import ConvergenceError
 from ..inputs import move
 from ..mesh.solution import describe_pieces, read_mesh, solve_mesh
-from ..neighborhood import describe_shortfall
 from ..options import SolverOptions
 from ..progress import Reporter
 from .estimate import TOL, Estimate
