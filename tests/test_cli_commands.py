@@ -183,8 +183,8 @@ def test_plots_show_the_users_text_as_it_is(k):
 def test_demo_is_near_the_exact_spectrum():
     _, *rows = run("demo").stdout.splitlines()
     computed, exact = np.loadtxt(rows, usecols=(1, 2)).T
-    np.testing.assert_array_equal(exact, np.repeat([2, 6, 12], [3, 5, 7]))
-    np.testing.assert_allclose(computed, exact, rtol=0.12)
+    np.testing.assert_allclose(exact[:4], [1, 1, np.pi**2 / 4, np.pi**2 / 4], atol=1e-4)
+    np.testing.assert_allclose(computed, exact, rtol=0.025)
     assert Path("lapeig-demo.png").read_bytes().startswith(b"\x89PNG")
 
 

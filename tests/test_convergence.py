@@ -70,11 +70,12 @@ def test_error_estimates_cover_the_errors_without_swamping_them():
     assert pooled.errors.shape == (2, len(SHAPES), 10)
     assert pooled.covered >= 0.9
     assert 1 < pooled.overstatement < 5
+    assert pooled.worst < 3
 
 
 def test_coverage_counts_errors_within_their_estimates():
     coverage = Coverage(np.array([1.0, 2, 2, 9]), np.array([4.0, 6, 6, 8]))
-    assert (coverage.covered, coverage.overstatement) == (0.75, 3)
+    assert (coverage.covered, coverage.overstatement, coverage.worst) == (0.75, 3, 9 / 8)
 
 
 @pytest.mark.parametrize(
@@ -84,6 +85,7 @@ def test_coverage_counts_errors_within_their_estimates():
         (lambda: study_convergence("circle", (500, 500)), "two different sizes"),
         (lambda: study_convergence("circle", (5, 500)), "100 or more"),
         (lambda: study_coverage("circle", seeds=0), "seeds must be"),
+        (lambda: study_coverage("circle", noise=-1), "noise must be"),
         (lambda: study_pointwise((2,)), "between 0 and 1"),
     ],
 )

@@ -33,7 +33,7 @@ def test_table_and_json_give_the_functions_result():
     ("line", "expected"),
     [
         ("circle --sizes 300,600 --seeds 1 -k 2", "n=600"),
-        ("all --study coverage --sizes 400 --seeds 1 -k 2", " all "),
+        ("all --study coverage --sizes 400 --seeds 1 -k 2 --noise 0.01", " all "),
         ("square --study pointwise -k 1", "2.0944"),
     ],
 )
@@ -51,6 +51,7 @@ def test_each_study_prints_and_plots(line, expected, tmp_path):
         ("sphere --sizes many", "--sizes must be numbers"),
         ("sphere --sizes 1000", "two different sizes"),
         ("sphere --study pointwise", "needs the shape square"),
+        ("sphere --noise 1", "belong to --study coverage"),
         ("sphere --plot plot.txt", "must end in"),
     ],
 )

@@ -43,6 +43,7 @@ def test_a_result_with_identical_rows(load):
 def test_a_spectrum(load):
     spectrum, fields = load("spectrum")
     np.testing.assert_equal({name: getattr(spectrum, name) for name in fields}, fields)
+    assert (spectrum.method, spectrum.masses.sum()) == ("graph", pytest.approx(spectrum.volume))
 
 
 def test_a_pickle_names_only_public_classes():

@@ -37,6 +37,12 @@ def convergence(
         int | None, Option(min=1, metavar="N", help="Samples of each size; 5 if not given.")
     ] = None,
     k: Annotated[int, Option("-k", min=1, metavar="K", help="How many eigenvalues to compare.")] = 10,
+    noise: Annotated[
+        float, Option(min=0, metavar="SPACINGS", help="Gaussian noise to add, in the coverage study.")
+    ] = 0,
+    method: Annotated[
+        Literal["auto", "cells", "graph"], Option(help="How the coverage study finds each spectrum.")
+    ] = "auto",
     kernel: Kernel = "indicator",
     device: Device = "auto",
     json: Json = False,
@@ -49,6 +55,10 @@ def convergence(
 
     given = {"sizes": None if sizes is None else _read_sizes(sizes), "seeds": seeds}
     settings: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+    if study == "coverage":
+        settings |= {"noise": noise, "method": method}
+    elif noise or method != "auto":
+        raise CommandError("--noise and --method belong to --study coverage. Add that, or leave them out.")
     if study == "pointwise":
         if shape != "square" or settings or kernel != "indicator":
             raise CommandError(
@@ -154,16 +164,17 @@ def _report_coverage(studies: Mapping[str, "Coverage"], json: bool, plot: Path |
     rows = dict(studies) | ({"all": Coverage.pooled(list(studies.values()))} if len(studies) > 1 else {})
     if json:
         summaries = {
-            name: {"covered": row.covered, "overstatement": row.overstatement} for name, row in rows.items()
+            name: {"covered": row.covered, "overstatement": row.overstatement, "worst": row.worst}
+            for name, row in rows.items()
         }
         print_json(summaries | {name: summaries[name] | asdict(study) for name, study in studies.items()})
     else:
         print_table(
-            ["shape", "covered", "estimate/error", "median error at each size"],
+            ["shape", "covered", "estimate/error", "worst error/estimate", "median error at each size"],
             (
                 [
-                    *(name, f"{row.covered:.1%}", f"{row.overstatement:.1f}"),
-                    " ".join(f"{error:6.1%}" for error in np.median(row.errors, axis=(1, 2))),
+                    *(name, f"{row.covered:.1%}", f"{row.overstatement:.1f}", f"{row.worst:.1f}"),
+                    " ".join(f"{error:7.3%}" for error in np.median(row.errors, axis=(1, 2))),
                 ]
                 for name, row in rows.items()
             ),

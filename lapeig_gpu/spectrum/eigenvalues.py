@@ -12,8 +12,8 @@ from ..options import GraphOptions, RandomState, check_count, check_device, chec
 from ..progress import Listener, Reporter
 from ..result import Spectrum  # version 0.1.0's pickles look for it in this module
 from .estimate import Estimate
-from .graph import graph_estimate
 from .meshes import mesh_estimate
+from .points import points_estimate
 
 METHODS = ("auto", "graph", "cells", "mesh")
 
@@ -31,7 +31,40 @@ def laplace_beltrami(
     random_state: RandomState = 0,
     verbose: bool | Listener = False,
 ) -> Spectrum:
-    """λ_1..λ_k of the manifold that the rows of X lie on, however unevenly, with absolute errors."""
+    """The lowest Laplace-Beltrami eigenpairs of a point cloud or a mesh, with error bars.
+
+    The density of the points does not matter. Repeated points count once, and stray ones are left out with
+    a warning. An open edge has Neumann conditions.
+
+    Parameters
+    ----------
+    X : array of shape (n, d)
+        The points, or a mesh's vertices.
+    k : int
+        The number of eigenvalues after the constant's zero.
+    faces : array or list of lists, optional
+        The rows of X at each face's corners.
+    method : {"auto", "cells", "graph", "mesh"}
+        Voronoi cells suit clean curves and surfaces, the paper's graph noisy points and any dimension, and
+        finite elements a mesh. "auto" measures the points' dimension and noise.
+    radius : "auto", "paper" or float
+        Of the graph. Giving it, or another kernel, selects that method.
+    intrinsic_dim : "auto" or int
+    kernel : "indicator", "gaussian" or callable
+    device, random_state, verbose
+        As in `laplacian_eigenmaps`.
+
+    Returns
+    -------
+    Spectrum
+
+    Examples
+    --------
+    >>> from lapeig_gpu.manifolds import SHAPES
+    >>> spectrum = laplace_beltrami(SHAPES["sphere"].sample(3000), 4, device="cpu")
+    >>> spectrum.method, spectrum.eigenvalues.round(1).tolist()
+    ('cells', [2.0, 2.0, 2.0, 6.0])
+    """
     check_count("k", k)
     if isinstance(radius, int | float) and radius <= 0:
         raise ValueError(
@@ -51,7 +84,7 @@ def laplace_beltrami(
             estimate = mesh_estimate(backend, data, faces, k, seed, reporter)
         else:
             nodes = find_nodes(backend, data, options, drops_strays=True)
-            estimate = graph_estimate(nodes, options, k, seed, reporter)
+            estimate = points_estimate(nodes, method, options, k, seed, reporter)
         spectrum = _as_spectrum(estimate, origin, backend)
     for doubt in estimate.doubts:
         warnings.warn(doubt, stacklevel=2)
@@ -65,7 +98,7 @@ def _resolve_method(method: Any, has_faces: bool, options: GraphOptions) -> str:
         raise ValueError(Message(Option("method"), f" must be one of {choices}, not {method!r}."))
     chosen = Option("method", method)
     if method == "mesh" and not has_faces:
-        remedy = "Give them, or use ", Option("method", "auto"), "."
+        remedy: tuple[str | Option, ...] = "Give them, or use ", Option("method", "auto"), "."
         raise ValueError(Message(chosen, " needs a mesh's ", Option("faces"), ". ", *remedy))
     if method in ("graph", "cells") and has_faces:
         remedy = "Leave out ", Option("faces"), ", or use ", Option("method", "mesh"), "."

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..backends.records import Array
 from ..eigen.embedding import Embedding, embed
-from ..errors import ConvergenceError
+from ..errors import INPUT, ConvergenceError, Message
 from ..graph.rows import Rows
 from ..multigrid.hierarchy import Level
 from ..neighborhood import describe_shortfall
@@ -14,6 +14,8 @@ from ..options import SolverOptions
 from ..progress import Reporter
 
 TOL = 1e-5  # far below any error that a sample allows
+POINTS_PER_VALUE = 5  # at the least
+MOST_STRAYS = 0.25  # of the points
 
 
 class Estimate(NamedTuple):
@@ -50,3 +52,12 @@ def solve(
         message = describe_shortfall(found.error, found.iterations, tol)
         raise ConvergenceError(message, found.values, level.backend.to_host(found.vectors))
     return found
+
+
+def in_input_units(values: np.ndarray, unit: float, power: int) -> np.ndarray:
+    """From lengths in multiples of `unit`, to the given power."""
+    with np.errstate(over="ignore", under="ignore", invalid="ignore"):
+        scaled = values * np.float64(unit) ** power
+    if not np.isfinite(scaled).all() or ((scaled == 0) & (values != 0)).any():
+        raise ValueError(Message("The spectrum is beyond float64. Change the units of ", INPUT, "."))
+    return scaled

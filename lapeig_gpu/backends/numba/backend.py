@@ -8,6 +8,7 @@ from ..numpy.backend import NumpyBackend
 from ..records import Constant, Csr
 from ..workers import run_in_parallel
 from . import (
+    cell_kernels,  # noqa: F401
     csr_kernels,  # noqa: F401
     panel_kernels,  # noqa: F401
     subspace,  # noqa: F401

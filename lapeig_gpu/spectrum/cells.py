@@ -1,0 +1,143 @@
+"""The spectrum of a curve or a surface from its points' Voronoi cells, at two resolutions."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..backends import csr
+from ..eigen.embedding import Embedding
+from ..errors import INPUT, Message, Option
+from ..laplacian.operator import CsrLaplacian
+from ..multigrid.hierarchy import Level
+from ..options import GraphOptions
+from ..progress import Reporter
+from . import strays
+from .cell_errors import cell_errors, dispersion
+from .chains import merge_into_stretches
+from .estimate import MOST_STRAYS, TOL, Estimate, in_input_units, solve
+from .selection import Selection
+from .voronoi import NEIGHBOURS, Cells, Tessellation
+
+_COARSE_SHARE, _COARSE_TOL = 0.25, 1e-4
+_STRETCHES, _STRETCHES_PER_VALUE = 16_384, 64
+_MOSTLY_OPEN = 0.3  # of the cells
+_LIGHTEST = 1e-10  # a cell's least share of the volume for each unit of its weights
+_STRAY_ROUNDS = 6
+
+
+class NoCellsError(ValueError):
+    """The points trace no curve or surface that cells could follow."""
+
+
+class _Fit(NamedTuple):
+    selection: Selection
+    cells: Cells
+    found: Embedding
+    values: np.ndarray  # in the search's units
+
+
+def cells_estimate(selection: Selection, dim: int, k: int, seed: int, reporter: Reporter) -> Estimate:
+    fine = _fit(selection, dim, k, seed, reporter, is_coarse=False)
+    selection, nodes = fine.selection, fine.selection.nodes
+    quarter = nodes.subset(selection.draw(seed, stream=0) < _COARSE_SHARE, GraphOptions())
+    try:
+        coarse = _fit(Selection.of(quarter), dim, k, seed, reporter, is_coarse=True).values
+    except NoCellsError:
+        coarse = None
+    errors = cell_errors(fine.values, coarse, fine.cells, dim)
+    values, errors = in_input_units(np.array([fine.values, errors]), nodes.unit, -2)
+    volume = in_input_units(
+        np.array(nodes.search.backend.summarize(fine.cells.masses).total), nodes.unit, dim
+    )
+    return Estimate(
+        method="cells",
+        eigenvalues=values,
+        errors=errors,
+        eigenvectors=fine.found.vectors,
+        masses=selection.row_masses(fine.cells.masses) * nodes.unit**dim,
+        intrinsic_dim=dim,
+        volume=float(volume),
+        outliers=selection.outliers(),
+        n_used=nodes.rows.n_nodes,
+        n_edges=len(fine.cells.weights.data) + nodes.rows.n_nodes,
+        n_connected_components=len(fine.found.components.sizes),
+        n_iter=max(1, fine.found.iterations),
+        residuals=fine.found.residuals,
+        search=nodes.search.name,
+    )
+
+
+def _fit(selection: Selection, dim: int, k: int, seed: int, reporter: Reporter, is_coarse: bool) -> _Fit:
+    with reporter.stage("cells"):
+        selection, cells = _cells_without_strays(selection, dim, k)
+    search, rows, solved = selection.nodes.search, selection.rows(), cells
+    backend = search.backend
+    volume = backend.summarize(cells.masses).total
+    if dim == 1:
+        count = max(_STRETCHES, _STRETCHES_PER_VALUE * k) * (_COARSE_SHARE if is_coarse else 1)
+        solved, rows = merge_into_stretches(backend, cells, rows, int(count))
+    else:
+        # A speck of a cell would raise the matrix's norm until the lowest eigenvalues passed for zeros.
+        degrees = csr.row_sums(backend, cells.weights.indptr, cells.weights.data)
+        solved = cells = cells._replace(masses=backend.xp.maximum(cells.masses, _LIGHTEST * volume * degrees))
+    if rows.n_nodes <= k:
+        raise _no_cells(dim)
+
+    # In units of a mean cell, since the solver works in float32.
+    length = (volume / rows.n_nodes) ** (1 / dim)
+    weights = solved.weights._replace(data=solved.weights.data * length ** (2 - dim))
+    level = Level(CsrLaplacian(backend, weights), solved.masses / length**dim)
+    found = solve(
+        level,
+        rows,
+        k,
+        search.points.dtype.type,
+        seed,
+        reporter,
+        _COARSE_TOL if is_coarse and dim == 2 else TOL,
+    )
+    values = found.values / length**2
+    values *= 1 + dispersion(values, solved.squared_edge, dim)
+    return _Fit(selection, cells._replace(squared_edge=solved.squared_edge), found, values)
+
+
+def _cells_without_strays(selection: Selection, dim: int, k: int) -> tuple[Selection, Cells]:
+    """Strays may support each other, so each round can uncover more."""
+    count, rounds = NEIGHBOURS, 0
+    while True:
+        search, rounds = selection.nodes.search, rounds + 1
+        if len(search.points) <= max(k, 2 * dim + 2):
+            raise _no_cells(dim)
+        backend, tessellation = search.backend, Tessellation(search, dim, count)
+        dropped = strays.haze(tessellation) if rounds < _STRAY_ROUNDS else None
+        if dropped is None:
+            tessellation, cells = _closed_if_possible(tessellation)
+            count, labels = tessellation.count, CsrLaplacian(backend, cells.weights).component_labels()
+            if (dropped := strays.specks(backend, cells, labels, min(count, NEIGHBOURS))) is None:
+                return selection, cells
+        share = backend.summarize(dropped).total / len(dropped)
+        if selection.stray_share + share > MOST_STRAYS or rounds > 2 * _STRAY_ROUNDS:
+            raise _no_cells(dim)
+        selection = selection.without(dropped)
+
+
+def _closed_if_possible(tessellation: Tessellation) -> tuple[Tessellation, Cells]:
+    """Where most cells are open, as between pairs of scan lines, longer lists may close them.
+
+    They do not close those on a true edge, and are then given up.
+    """
+    cells = tessellation.cells()
+    if cells.open_share > _MOSTLY_OPEN and tessellation.dim == 2:
+        for factor in (4, 16):
+            longer = Tessellation(tessellation.search, 2, factor * NEIGHBOURS)
+            if (closed := longer.cells()).open_share < cells.open_share / 3:
+                return longer, closed
+    return tessellation, cells
+
+
+def _no_cells(dim: int) -> NoCellsError:
+    shape = "curve" if dim == 1 else "surface"
+    cause = f"Over {MOST_STRAYS:.0%} of the points of ", INPUT, f" lie on no {shape} that cells can follow. "
+    return NoCellsError(
+        Message(*cause, "Check ", Option("intrinsic_dim"), ", or use ", Option("method", "graph"), ".")
+    )
