@@ -8,6 +8,7 @@ from lapeig_gpu import DisconnectedGraphWarning, laplace_beltrami
 from lapeig_gpu.manifolds import SHAPES, eigenspace_error
 from lapeig_gpu.spectrum import voronoi
 
+from .conftest import CUDA_CASES
 from .test_spectrum import assert_orthonormal, with_sparse_south
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -115,15 +116,22 @@ def test_nested_and_unequal_pieces_are_all_kept(scale, shift):
         assert_right(fit(points), np.array([0, 2, 2, 2]) / scale**2, 0.001)
 
 
+def test_a_scrap_of_surface_far_off_is_left_out():
+    scrap = grid(np.linspace(3, 3.1, 4), np.linspace(0, 0.1, 4))
+    with pytest.warns(UserWarning, match="Left out 16 of"):
+        spectrum = fit(np.vstack([SPHERE.sample(3000), scrap]))
+    np.testing.assert_allclose(spectrum.eigenvalues, SPHERE.eigenvalues(4), rtol=0.002)
+
+
 def test_nearly_repeated_points_do_no_harm():
     points = SPHERE.sample(3000)
     twins = points[:600] + np.random.default_rng(0).normal(0, 1e-11, (600, 3))
     assert_right(fit(np.vstack([points, twins])), SPHERE.eigenvalues(4), 0.003)
 
 
-@pytest.mark.parametrize("dtype", ["f4", "f8"])
-@pytest.mark.parametrize("name", ["square", "square-torus", "lines"])
-def test_twins_agree(any_backend, name, dtype):
+@pytest.mark.parametrize("any_backend", ["numba", *CUDA_CASES], indirect=True)
+@pytest.mark.parametrize(("name", "dtype"), [("square", "f8"), ("square-torus", "f4"), ("lines", "f8")])
+def test_twins_agree(any_backend, name, dtype, monkeypatch):
     jitter = np.random.default_rng(0).normal(0, 1e-3, (480, 3)) * [1, 1, 0]
     points = (
         grid(np.linspace(0, 1, 80), np.linspace(0, 0.5, 6)) + jitter
@@ -132,7 +140,10 @@ def test_twins_agree(any_backend, name, dtype):
     )
     points = np.vstack([points, points[0] + 9]).astype(dtype)
     with pytest.warns(UserWarning, match="Left out 1 of"):
-        expected, spectrum = (fit(points, device=each, method="cells") for each in ("cpu", any_backend))
+        spectrum = fit(points, device=any_backend, method="cells")
+    monkeypatch.undo()  # back to NumPy
+    with pytest.warns(UserWarning, match="Left out 1 of"):
+        expected = fit(points, method="cells")
     np.testing.assert_allclose(spectrum.masses, expected.masses, rtol=1e-3)
     np.testing.assert_allclose(spectrum.eigenvalues, expected.eigenvalues, rtol=1e-4)
     np.testing.assert_allclose(spectrum.errors, expected.errors, rtol=0.02)

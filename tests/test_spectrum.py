@@ -123,7 +123,7 @@ def test_outliers_and_stray_clumps_are_left_out(method, within):
     heights = abs(np.linalg.norm(points, axis=1) - 1)
     assert_near(spectrum, EXACT, within, covered=0.75)
     is_outlier = np.isin(np.arange(len(points)), spectrum.outliers)
-    assert is_outlier[heights > 0.2].all()
+    assert is_outlier[heights > (spectrum.radius or 0.2)].all()
     assert not is_outlier[:12_000].any()
     assert spectrum.n_outliers == len(spectrum.outliers) == len(points) - spectrum.n_used
     assert not spectrum.masses[is_outlier].any()

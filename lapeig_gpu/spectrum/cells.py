@@ -22,7 +22,7 @@ _COARSE_SHARE, _COARSE_TOL = 0.25, 1e-4
 _STRETCHES, _STRETCHES_PER_VALUE = 16_384, 64
 _MOSTLY_OPEN = 0.3  # of the cells
 _LIGHTEST = 1e-10  # a cell's least share of the volume for each unit of its weights
-_STRAY_ROUNDS = 6
+_STRAY_ROUNDS = 8
 
 
 class NoCellsError(ValueError):
@@ -113,7 +113,10 @@ def _cells_without_strays(selection: Selection, dim: int, k: int) -> tuple[Selec
         if dropped is None:
             tessellation, cells = _closed_if_possible(tessellation)
             count, labels = tessellation.count, CsrLaplacian(backend, cells.weights).component_labels()
-            if (dropped := strays.specks(backend, cells, labels, min(count, NEIGHBOURS))) is None:
+            dropped = strays.specks(backend, cells, labels, min(count, NEIGHBOURS))
+            if dropped is None and dim == 2 and rounds < _STRAY_ROUNDS:
+                dropped = strays.hovering(backend, cells)
+            if dropped is None:
                 return selection, cells
         share = backend.summarize(dropped).total / len(dropped)
         if selection.stray_share + share > MOST_STRAYS or rounds > 2 * _STRAY_ROUNDS:

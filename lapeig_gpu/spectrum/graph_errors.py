@@ -9,7 +9,7 @@ from .cloud import Cloud
 
 _SHORTFALL = 2.5  # a ball of q random points lowers each eigenvalue by about 2.5 / q, in any dimension
 # The parts' margins. docs/spectra.md says on which shapes they were chosen.
-_OWN_SLOPE, _POOLED_SLOPE, _OPEN_EDGE, _FOLD, _SCATTER = 0.6, 1.1, 1.4, 0.35, 0.4
+_OWN_SLOPE, _POOLED_SLOPE, _OPEN_EDGE, _FOLD, _SCATTER, _PEAKED = 0.6, 1.1, 1.4, 0.35, 0.4, 0.4
 
 
 class Halves(NamedTuple):
@@ -52,6 +52,8 @@ def graph_errors(
     squares += _SCATTER**2 * np.mean(_shares(np.ptp(halves.values, axis=0), wide_values) ** 2)
     # Noise also splits a repeated eigenvalue. It does so alike in both halves, so they cannot show that.
     squares += _shortfall(weight_function, dim, count) ** 2 * np.arange(1, len(values) + 1) / cloud.balls()
+    # The shortfall's law was measured on flat kernels, and holds only roughly for a peaked one.
+    squares += (_PEAKED * _SHORTFALL * (_kernel_waste(weight_function, dim) - 1) / count) ** 2
     return np.where(values > 0, np.sqrt(squares) * corrected, wide)
 
 

@@ -24,6 +24,7 @@ _LEAST_POINTS = 50
 # Cells are best up to one roughness, which depends on the dimension, and the graph from another.
 _CLEAN, _NOISY = {1: 5e-5, 2: 6e-4}, 5e-3
 _CLEARLY_BETTER = 1.5  # the graph's errors are the likelier to be understated, since it sees less
+_HAZY = 0.01  # of the points are strays
 _THINNER = 0.6  # a fall in dimension that shows the smaller scale to be noise
 _MANY_LINES = 8
 
@@ -70,7 +71,11 @@ def _run(
         estimate = by_cells()
     except NoCellsError:
         return by_graph()
-    if most_roughness > _CLEAN[dim] or wide_dim < dim:
+    if (
+        most_roughness > _CLEAN[dim]
+        or wide_dim < dim
+        or len(estimate.outliers) > _HAZY * len(estimate.masses)
+    ):
         with suppress(ValueError):  # the graph may be too large, or its radius too wide
             if _CLEARLY_BETTER * _relative_error(other := by_graph()) < _relative_error(estimate):
                 return other

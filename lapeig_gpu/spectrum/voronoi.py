@@ -35,6 +35,7 @@ class Cells(NamedTuple):
 
     weights: Csr  # symmetric
     masses: Array
+    shared_sides: Array  # that a cell's neighbours have too
     squared_edge: float  # the mean over the volume
     one_sided: float  # the share of the volume at sides that only one of two cells has
     open_share: float  # of the cells
@@ -70,7 +71,7 @@ class Tessellation:
         self.search, self.backend, self.dim = search, search.backend, dim
         self.count = count = min(count, max(6, n // 4), n - 1)
         self.reaches, self.tilts = xp.zeros(n, search.points.dtype), xp.empty(n)
-        self._states = xp.empty(n, np.int32)
+        self.states = xp.empty(n, np.int32)
         self._sides: list[tuple[Array, Array, Array, Array]] = []
 
         rows = self._try_nearest(xp.arange(n, dtype=np.int32), count)
@@ -96,7 +97,7 @@ class Tessellation:
         states = xp.empty(lists.n_rows, np.int32)
         inputs = self.dim, chart.rows, lists, self.reaches, chart.places, int(keeps_all)
         backend.launch("clip_cells", lists.n_rows, *inputs, weights, moments, states)
-        sides, self._states[chart.rows] = xp.flatnonzero(weights > 0), states
+        sides, self.states[chart.rows] = xp.flatnonzero(weights > 0), states
         owners = chart.rows[csr.rows_of(backend, lists)[sides]]
         self._sides.append((owners, lists.indices[sides], weights[sides], moments[sides]))
         return states
@@ -107,7 +108,7 @@ class Tessellation:
         # These lists hold every point that could cut a corner within the limit. They are symmetric, so a
         # crowded point sees the sparse neighbours that see it.
         radii = self.reaches * (4 * CORNER_LIMIT)
-        unsure = backend.xp.flatnonzero(self._states != CLOSED).astype(np.int32)
+        unsure = backend.xp.flatnonzero(self.states != CLOSED).astype(np.int32)
         for rows in _batches(backend, unsure, 3 * min(self._longest, 4 * self.count)):
             lists = search.joined(search.points[rows], radii[rows], radii)
             self._clip(chart_of(search, self.dim, rows, lists, self.reaches), keeps_all=True)
@@ -119,23 +120,36 @@ class Tessellation:
         owners, others, weights, moments = (xp.concatenate(each) for each in zip(*self._sides, strict=True))
         self._sides.clear()
         if not len(weights):
-            return Cells(
-                csr.from_sorted_keys(backend, xp.empty(0, np.int64), weights, n, n), xp.zeros(n), 0, 1, 1
-            )
-        total, fourth = (backend.summarize(each).total for each in (moments, moments * moments / weights))
+            nothing = csr.from_sorted_keys(backend, xp.empty(0, np.int64), weights, n, n)
+            return Cells(nothing, xp.zeros(n), xp.zeros(n), 0, 1, 1)
 
+        # Each side enters at (i, j) and at (j, i). A run of equal keys is one entry of the matrix.
         keys = xp.concatenate([owners, others]).astype(np.int64) << 32 | xp.concatenate([others, owners])
         order = backend.stable_argsort(keys)
         keys, sides, edge = keys[order], (order % len(weights)).astype(np.int32), xp.ones(1, bool)
         runs = xp.flatnonzero(xp.concatenate([edge, keys[1:] != keys[:-1], edge])).astype(
             np.int64, copy=False
         )
-        matrix = csr.from_sorted_keys(
-            backend, keys[runs[:-1]], csr.row_sums(backend, runs, weights / 2, sides), n, n
+        is_one_sided = runs[1:] - runs[:-1] == 1
+
+        # A sparse point may not tie itself to a far crowd that does not see it.
+        reaches = xp.minimum(self.reaches[owners], self.reaches[others])
+        is_far = moments > (4 * CORNER_LIMIT) * reaches * weights
+        is_kept = ~(is_one_sided & is_far[sides[runs[:-1]]])
+        weights, moments = (csr.row_sums(backend, runs, each / 2, sides) for each in (weights, moments))
+        matrix = csr.from_sorted_keys(backend, keys[runs[:-1]], weights, n, n)
+        moments *= is_kept
+        total, fourth, one_sided, n_open = (
+            backend.summarize(each).total
+            for each in (moments, moments * moments / weights, moments * is_one_sided, self.states == OPEN)
         )
-        moments = csr.row_sums(backend, runs, moments / 2, sides)
-        one_sided = backend.summarize(moments * (runs[1:] - runs[:-1] == 1)).total / total
-        masses = csr.row_sums(backend, matrix.indptr, moments) / (2 * self.dim)
+        masses, total = csr.row_sums(backend, matrix.indptr, moments) / (2 * self.dim), total or 1
+        shared = csr.row_sums(backend, matrix.indptr, 1.0 - is_one_sided)
         return Cells(
-            matrix, masses, fourth / total, one_sided, backend.summarize(self._states == OPEN).total / n
+            csr.select(backend, matrix, is_kept),
+            masses,
+            shared,
+            fourth / total,
+            one_sided / total,
+            n_open / n,
         )
