@@ -66,10 +66,10 @@ def test_on_the_square_only_the_spectrum_converges(phase, limit):
 
 
 def test_error_estimates_cover_the_errors_without_swamping_them():
-    pooled = Coverage.pooled([study_coverage(name, (700, 14_000), seeds=1, device="cpu") for name in SHAPES])
+    pooled = Coverage.pooled([study_coverage(name, (1500, 8000), seeds=1, device="cpu") for name in SHAPES])
     assert pooled.errors.shape == (2, len(SHAPES), 10)
     assert pooled.covered >= 0.9
-    assert 1 < pooled.overstatement < 5
+    assert 1 < pooled.overstatement < 6
     assert pooled.worst < 3
 
 

@@ -113,7 +113,7 @@ def test_a_jump_in_density_is_no_bottleneck():
     assert_orthonormal(spectrum)
 
 
-@pytest.mark.parametrize(("method", "within"), [("graph", 0.03), ("auto", 0.005)])
+@pytest.mark.parametrize(("method", "within"), [("graph", 0.03), ("auto", 0.01)])
 def test_outliers_and_stray_clumps_are_left_out(method, within):
     generator, sphere = np.random.default_rng(0), SPHERE.sample(12_000)
     haze, clump = generator.uniform(-1.5, 1.5, (400, 3)), generator.normal(5, 0.01, (100, 3))

@@ -12,7 +12,7 @@ from ..multigrid.hierarchy import Level
 from ..options import GraphOptions
 from ..progress import Reporter
 from . import strays
-from .cell_errors import cell_errors, dispersion
+from .cell_errors import cell_errors
 from .chains import merge_into_stretches
 from .estimate import MOST_STRAYS, TOL, Estimate, in_input_units, solve
 from .selection import Selection
@@ -97,8 +97,9 @@ def _fit(selection: Selection, dim: int, k: int, seed: int, reporter: Reporter, 
         _COARSE_TOL if is_coarse and dim == 2 else TOL,
     )
     values = found.values / length**2
-    values *= 1 + dispersion(values, solved.squared_edge, dim)
-    return _Fit(selection, cells._replace(squared_edge=solved.squared_edge), found, values)
+    # A wave's energy over an edge d goes as 2 - 2 cos(κ d), which falls short of (κ d)² by a known share.
+    values *= 1 + values * solved.squared_edge / (4 * (dim + 2))
+    return _Fit(selection, cells, found, values)
 
 
 def _cells_without_strays(selection: Selection, dim: int, k: int) -> tuple[Selection, Cells]:

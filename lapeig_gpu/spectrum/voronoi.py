@@ -37,6 +37,7 @@ class Cells(NamedTuple):
     masses: Array
     shared_sides: Array  # that a cell's neighbours have too
     squared_edge: float  # the mean over the volume
+    bent: float  # the share of the volume that unfolding added
     one_sided: float  # the share of the volume at sides that only one of two cells has
     open_share: float  # of the cells
 
@@ -72,7 +73,7 @@ class Tessellation:
         self.count = count = min(count, max(6, n // 4), n - 1)
         self.reaches, self.tilts = xp.zeros(n, search.points.dtype), xp.empty(n)
         self.states = xp.empty(n, np.int32)
-        self._sides: list[tuple[Array, Array, Array, Array]] = []
+        self._sides: list[tuple[Array, ...]] = []
 
         rows = self._try_nearest(xp.arange(n, dtype=np.int32), count)
         first_reaches = self.reaches.copy()
@@ -99,7 +100,7 @@ class Tessellation:
         backend.launch("clip_cells", lists.n_rows, *inputs, weights, moments, states)
         sides, self.states[chart.rows] = xp.flatnonzero(weights > 0), states
         owners = chart.rows[csr.rows_of(backend, lists)[sides]]
-        self._sides.append((owners, lists.indices[sides], weights[sides], moments[sides]))
+        self._sides.append((owners, lists.indices[sides], weights[sides], moments[sides], lists.data[sides]))
         return states
 
     def cells(self) -> Cells:
@@ -117,11 +118,13 @@ class Tessellation:
     def _assemble(self) -> Cells:
         """Two cells each give half of their side's weight. A side's volume is that of the pyramid over it."""
         backend, xp, n = self.backend, self.backend.xp, len(self.reaches)
-        owners, others, weights, moments = (xp.concatenate(each) for each in zip(*self._sides, strict=True))
+        owners, others, weights, moments, chords = (
+            xp.concatenate(each) for each in zip(*self._sides, strict=True)
+        )
         self._sides.clear()
         if not len(weights):
             nothing = csr.from_sorted_keys(backend, xp.empty(0, np.int64), weights, n, n)
-            return Cells(nothing, xp.zeros(n), xp.zeros(n), 0, 1, 1)
+            return Cells(nothing, xp.zeros(n), xp.zeros(n), 0, 1, 1, 1)
 
         # Each side enters at (i, j) and at (j, i). A run of equal keys is one entry of the matrix.
         keys = xp.concatenate([owners, others]).astype(np.int64) << 32 | xp.concatenate([others, owners])
@@ -132,9 +135,11 @@ class Tessellation:
         )
         is_one_sided = runs[1:] - runs[:-1] == 1
 
+        bent = 1 - backend.summarize(weights * chords).total / backend.summarize(moments).total
+
         # A sparse point may not tie itself to a far crowd that does not see it.
         reaches = xp.minimum(self.reaches[owners], self.reaches[others])
-        is_far = moments > (4 * CORNER_LIMIT) * reaches * weights
+        is_far = chords > (4 * CORNER_LIMIT) * reaches
         is_kept = ~(is_one_sided & is_far[sides[runs[:-1]]])
         weights, moments = (csr.row_sums(backend, runs, each / 2, sides) for each in (weights, moments))
         matrix = csr.from_sorted_keys(backend, keys[runs[:-1]], weights, n, n)
@@ -150,6 +155,7 @@ class Tessellation:
             masses,
             shared,
             fourth / total,
+            bent,
             one_sided / total,
             n_open / n,
         )
