@@ -1,20 +1,29 @@
 """Estimates how far each eigenvalue of the cells is from the shape's."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from .estimate import TOL
 from .voronoi import Cells
 
 # The parts' margins. docs/spectra.md says on which shapes they were chosen.
-_RISE, _SCATTER, _BENT, _ONE_SIDED, _OPEN = 1.3, 0.1, 2.0, 1.0, 0.35
+_RISE, _SCATTER, _CREASED, _ONE_SIDED, _OPEN = 1.3, 0.1, 2.0, 1.0, 0.35
+_CURVED = 0.35  # of a crease's margin
 _POOL = 9  # eigenvalues on either side
 
 
-def cell_errors(values: np.ndarray, coarse: np.ndarray | None, cells: Cells, dim: int) -> np.ndarray:
-    """`coarse` has the values of a quarter of the points, unless those traced no shape."""
+class Resolution(NamedTuple):
+    values: np.ndarray
+    cells: Cells
+
+
+def cell_errors(fine: Resolution, coarse: Resolution | None, dim: int) -> np.ndarray:
+    """`coarse` is that of a quarter of the points, unless those traced no shape."""
+    values, cells = fine
     if coarse is None:
         return np.full(len(values), values.max())
-    changes = np.divide(coarse - values, values, out=np.zeros(len(values)), where=values > 0)
+    changes = np.divide(coarse.values - values, values, out=np.zeros(len(values)), where=values > 0)
     # One change can vanish by chance, so its neighbours in the spectrum vouch for it.
     pools = [changes[max(0, at - _POOL) : at + _POOL + 1] for at in range(len(values))]
     means, mean_squares = np.array([(pool.mean(), np.mean(pool**2)) for pool in pools]).T
@@ -23,8 +32,12 @@ def cell_errors(values: np.ndarray, coarse: np.ndarray | None, cells: Cells, dim
     # The rest of a change falls fast with more points, and faster on a curve. A large one may be anything.
     squares += (_SCATTER * dim) ** 2 * (changes**2 + mean_squares / 2)
     squares += np.minimum(2 * changes**2, abs(changes)) ** 2
+    # Unfolding adds volume as the spacing does at a crease, and as its square where the shape is smooth.
+    growth = 4 ** (1 / dim)
+    creased = (cells.bent - coarse.cells.bent / growth**2) / (1 - 1 / growth)
+    creased = min(cells.bent, max(creased, _CURVED * cells.bent))
     # These show trouble at the finer resolution alone, even where two errors cancel in the change.
     squares += (
-        (_BENT * cells.bent) ** 2 + (_ONE_SIDED * cells.one_sided) ** 2 + (_OPEN * cells.open_share) ** 2
+        (_CREASED * creased) ** 2 + (_ONE_SIDED * cells.one_sided) ** 2 + (_OPEN * cells.open_share) ** 2
     )
-    return np.where(values > 0, (np.sqrt(squares) + TOL) * values, coarse)
+    return np.where(values > 0, (np.sqrt(squares) + TOL) * values, coarse.values)

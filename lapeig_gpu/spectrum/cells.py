@@ -12,7 +12,7 @@ from ..multigrid.hierarchy import Level
 from ..options import GraphOptions
 from ..progress import Reporter
 from . import strays
-from .cell_errors import cell_errors
+from .cell_errors import Resolution, cell_errors
 from .chains import merge_into_stretches
 from .estimate import MOST_STRAYS, TOL, Estimate, in_input_units, solve
 from .selection import Selection
@@ -31,9 +31,8 @@ class NoCellsError(ValueError):
 
 class _Fit(NamedTuple):
     selection: Selection
-    cells: Cells
     found: Embedding
-    values: np.ndarray  # in the search's units
+    resolution: Resolution  # in the search's units
 
 
 def cells_estimate(selection: Selection, dim: int, k: int, seed: int, reporter: Reporter) -> Estimate:
@@ -41,25 +40,23 @@ def cells_estimate(selection: Selection, dim: int, k: int, seed: int, reporter: 
     selection, nodes = fine.selection, fine.selection.nodes
     quarter = nodes.subset(selection.draw(seed, stream=0) < _COARSE_SHARE, GraphOptions())
     try:
-        coarse = _fit(Selection.of(quarter), dim, k, seed, reporter, is_coarse=True).values
+        coarse = _fit(Selection.of(quarter), dim, k, seed, reporter, is_coarse=True).resolution
     except NoCellsError:
         coarse = None
-    errors = cell_errors(fine.values, coarse, fine.cells, dim)
-    values, errors = in_input_units(np.array([fine.values, errors]), nodes.unit, -2)
-    volume = in_input_units(
-        np.array(nodes.search.backend.summarize(fine.cells.masses).total), nodes.unit, dim
-    )
+    (values, cells), errors = fine.resolution, cell_errors(fine.resolution, coarse, dim)
+    values, errors = in_input_units(np.array([values, errors]), nodes.unit, -2)
+    volume = in_input_units(np.array(nodes.search.backend.summarize(cells.masses).total), nodes.unit, dim)
     return Estimate(
         method="cells",
         eigenvalues=values,
         errors=errors,
         eigenvectors=fine.found.vectors,
-        masses=selection.row_masses(fine.cells.masses) * nodes.unit**dim,
+        masses=selection.row_masses(cells.masses) * nodes.unit**dim,
         intrinsic_dim=dim,
         volume=float(volume),
         outliers=selection.outliers(),
         n_used=nodes.rows.n_nodes,
-        n_edges=len(fine.cells.weights.data) + nodes.rows.n_nodes,
+        n_edges=len(cells.weights.data) + nodes.rows.n_nodes,
         n_connected_components=len(fine.found.components.sizes),
         n_iter=max(1, fine.found.iterations),
         residuals=fine.found.residuals,
@@ -99,7 +96,7 @@ def _fit(selection: Selection, dim: int, k: int, seed: int, reporter: Reporter, 
     values = found.values / length**2
     # A wave's energy over an edge d goes as 2 - 2 cos(κ d), which falls short of (κ d)² by a known share.
     values *= 1 + values * solved.squared_edge / (4 * (dim + 2))
-    return _Fit(selection, cells, found, values)
+    return _Fit(selection, found, Resolution(values, cells))
 
 
 def _cells_without_strays(selection: Selection, dim: int, k: int) -> tuple[Selection, Cells]:
