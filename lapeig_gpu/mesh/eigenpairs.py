@@ -26,9 +26,11 @@ _VERTICES_A_PAIR = 300  # of an even mesh that about meets the goal, by Weyl's l
 _LONGEST = 1.5  # the size that gives edges of length 1 on average
 _MOST_VALUES = 100_000_000  # vertices times pairs, past which a mesh is not refined
 # The whole error of linear elements, and the doubt about it, in drops. Bubbles find nearly all of it where
-# eigenfunctions are smooth, and less at singular vertices. `benchmarks.mesh_errors` checks these.
-_SMOOTH_SHARE, _SINGULAR_SHARE = 1.04, 0.8
-_SMOOTH_MARGIN, _SINGULAR_MARGIN = 0.06, 0.35
+# eigenfunctions are smooth, and less at singular vertices. `benchmarks.meshes bars` checks these.
+_SMOOTH_SHARE, _SINGULAR_SHARE = 1.02, 0.8
+_SMOOTH_MARGIN, _SINGULAR_MARGIN = 0.032, 0.2
+_ROUGH_MARGIN = 0.25  # for many slight saddles, as on a noisy scan
+_UNSOLVED_MARGIN = 0.2  # of a bound that is pessimistic
 _STIFFEST, _ADDED_MASS = 1e8, 1e-3
 
 
@@ -110,4 +112,5 @@ def _extrapolate(correction: Correction) -> tuple[np.ndarray, np.ndarray]:
     """The values at infinite resolution, and their errors."""
     quotients, drops, singular, unsolved, _ = correction
     values = quotients - drops * (_SMOOTH_SHARE + _SINGULAR_SHARE * singular)
-    return values, drops * (_SMOOTH_MARGIN + _SINGULAR_MARGIN * np.sqrt(singular)) + unsolved / 2
+    margins = _SMOOTH_MARGIN + _SINGULAR_MARGIN * singular + _ROUGH_MARGIN * np.sqrt(singular)
+    return values, drops * margins + _UNSOLVED_MARGIN * unsolved
