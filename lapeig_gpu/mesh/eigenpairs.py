@@ -28,8 +28,8 @@ _MOST_VALUES = 100_000_000  # vertices times pairs, past which a mesh is not ref
 # The whole error of linear elements, and the doubt about it, in drops. Bubbles find nearly all of it where
 # eigenfunctions are smooth, and less at singular vertices. `benchmarks.meshes bars` checks these.
 _SMOOTH_SHARE, _SINGULAR_SHARE = 1.02, 0.8
-_SMOOTH_MARGIN, _SINGULAR_MARGIN = 0.032, 0.2
-_ROUGH_MARGIN = 0.25  # for many slight saddles, as on a noisy scan
+_SMOOTH_MARGIN, _SINGULAR_MARGIN = 0.04, 0.2
+_ROUGH_MARGIN = 0.18  # for many slight saddles, as on a noisy scan
 _UNSOLVED_MARGIN = 0.2  # of a bound that is pessimistic
 _STIFFEST, _ADDED_MASS = 1e8, 1e-3
 

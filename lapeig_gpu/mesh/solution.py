@@ -18,6 +18,7 @@ from .faces import triangulate
 from .surface import Surface, build_surface
 from .triangulation import areas_of
 
+_BATCH = 4096  # rows
 _UNRESOLVED = 0.25  # a root-mean-square change of an eigenvector, that orthogonality is not worth
 
 
@@ -121,15 +122,18 @@ def _orthonormalized(vectors: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
     It stops at the first vector that they are too few to resolve. The rest keep their true values.
     """
-    weighted = vectors * np.sqrt(weights).astype(vectors.dtype)[:, None]
-    means = weights.astype(vectors.dtype) @ vectors
-    gram = (weighted.T @ weighted).astype(np.float64) - np.outer(means, means)
-    del weighted
+    batches = [slice(first, first + _BATCH) for first in range(0, len(vectors), _BATCH)]
+    means: Any = sum(weights[rows] @ vectors[rows] for rows in batches)
+    gram = -np.outer(means, means)
+    for rows in batches:
+        weighted = vectors[rows] * np.sqrt(weights[rows, None])
+        gram += weighted.T @ weighted
     factor, failed = scipy.linalg.lapack.dpotrf(gram)
     # Column j of the factor is vector j in terms of the new vectors.
     changes = np.hypot(np.linalg.norm(factor - np.eye(len(gram)), axis=0), means)
     count = int(np.argmax(np.append(changes[: failed - 1 if failed else None], np.inf) > _UNRESOLVED))
     if count:
         inverse = scipy.linalg.solve_triangular(factor[:count, :count], np.eye(count))
-        vectors[:, :count] = (vectors[:, :count] - means[:count]) @ inverse.astype(vectors.dtype)
+        for rows in batches:
+            vectors[rows, :count] = (vectors[rows, :count] - means[:count]) @ inverse
     return vectors

@@ -16,7 +16,9 @@ def mesh_estimate(
 ) -> Estimate:
     """`vertices` is on the backend's device."""
     mesh = read_mesh(move(vertices, backend, NumpyBackend()), faces, reporter)
-    found = solve_mesh(backend, mesh, SolverOptions(n_components=k, tol=TOL), seed, reporter)
+    # A mesh's own error grows with the number of the pair, so a wide block may stop sooner.
+    tol = TOL * min(max(k / 20, 1), 10)
+    found = solve_mesh(backend, mesh, SolverOptions(n_components=k, tol=tol), seed, reporter)
     return Estimate(
         method="mesh",
         eigenvalues=found.values,
