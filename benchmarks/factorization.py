@@ -23,10 +23,12 @@ def _dissect(points: np.ndarray, matrix: Any, rows: np.ndarray) -> list[np.ndarr
     return [*_dissect(points, matrix, left[~joins]), *_dissect(points, matrix, right), left[joins]]
 
 
-def factorize(matrix: Any, points: np.ndarray | None) -> Callable[[np.ndarray], np.ndarray]:
+def factorize(
+    matrix: Any, points: np.ndarray | None, thick: int = _THICK
+) -> Callable[[np.ndarray], np.ndarray]:
     """The solver for a positive definite CSR matrix. SciPy's default order can take ten times as long."""
     n = matrix.shape[0]
-    if points is not None and points.shape[1] <= 4 and matrix.nnz > _THICK * n:
+    if points is not None and points.shape[1] <= 4 and matrix.nnz > thick * n:
         order, within = np.concatenate(_dissect(points, matrix, np.arange(n))), "NATURAL"
     else:  # minimum degree starts from an order that keeps neighbours together
         order, within = reverse_cuthill_mckee(matrix, symmetric_mode=True), "MMD_AT_PLUS_A"

@@ -66,9 +66,10 @@ def _shift_invert(vertices: np.ndarray, faces: np.ndarray, k: int, is_tuned: boo
     from robust_laplacian import mesh_laplacian
 
     stiffness, mass = mesh_laplacian(vertices, faces)
+    # Tuned is nested dissection, the standard form of the problem, and no more digits than the mesh has.
     if not is_tuned:
         return np.sort(eigsh(stiffness, k + 1, mass, sigma=-_SHIFT)[0])[1:]
-    solve, roots = factorize((stiffness + _SHIFT * mass).tocsr(), None), np.sqrt(mass.diagonal())
+    solve, roots = factorize((stiffness + _SHIFT * mass).tocsr(), vertices, thick=0), np.sqrt(mass.diagonal())
     inverse = LinearOperator(stiffness.shape, lambda x: roots * solve(roots * x), dtype=float)
     return np.sort(1 / eigsh(inverse, k + 1, tol=1e-5)[0] - _SHIFT)[1:]
 
@@ -86,7 +87,8 @@ def speed(device: str) -> None:
         laplace_beltrami(small[0], k, faces=small[1], device=device)
     print(f"{len(vertices):,} vertices\n\n| Pairs | Method | Time | CPU time | Worst error |\n{'|---' * 5}|")
     for k in (10, 200):
-        for name, run in contestants.items():
+        # SciPy's defaults would take minutes for the wide block.
+        for name, run in list(contestants.items())[: 3 if k == 10 else 2]:
             wall, cpu = time.perf_counter(), time.process_time()
             error = abs(run(k) / exact[:k] - 1).max()
             times = f"{time.perf_counter() - wall:.1f} s | {time.process_time() - cpu:.1f} s"
