@@ -16,6 +16,7 @@ from .elements import Elements
 
 _UNSOLVED = 0.1  # of the drop, that conjugate gradients may leave by their own pessimistic bound
 _MOST_STEPS = 200
+_FLOAT32_FLOOR = 1e-4
 _TINY = 1e-100
 
 
@@ -41,7 +42,7 @@ def correct(
     width, parts, indicators = corrector.width, [], np.zeros(len(elements.mesh.lengths))
     for first in range(0, len(energies), width):
         own = energies[first : first + width]
-        panel = as_panel(backend, vectors[:, first : first + width], width, np.float64)
+        panel = as_panel(backend, vectors[:, first : first + width], width, corrector.dtype)
         masses = corrector.consistent_masses(panel)[: len(own)]
         quotients = own / masses
         drops, unsolved, bubbles = corrector.solve(panel, np.pad(quotients, (0, width - len(own))))
@@ -54,33 +55,39 @@ def correct(
 
 
 class _Corrector:
-    """Works on one panel of vectors at a time, in float64, since a residual is a second difference."""
+    """Works on one panel of vectors at a time."""
 
     def __init__(self, backend: Backend, elements: Elements, width: int) -> None:
         def product(matrix: Csr) -> csr.Product:
             return csr.Product(backend, on_device(backend, matrix))
 
-        self._backend, self.width = backend, width
+        def weights(values: np.ndarray) -> Array:
+            return backend.to_device(values.astype(dtype))
+
+        # Thin faces magnify the rounding of a residual, which is a second difference.
+        dtype = backend.vector_dtype if elements.bubble_floor.min() > _FLOAT32_FLOOR else np.float64
+        self._backend, self.width, self.dtype = backend, width, dtype
         self._overlaps = product(csr.from_library(elements.overlaps()))
-        self._stiffness, self._mass = map(product, elements.bubbles_with_hats())
-        self._bubbles = product(elements.bubble_stiffness())
-        self._lumped = backend.to_device(elements.masses)
-        self._inverse_floor = backend.to_device(1 / elements.bubble_floor)
-        self._floor = backend.to_device(elements.bubble_floor)
+        self._stiffness, self._mass = map(product, elements.bubbles_with_hats(dtype))
+        self._bubbles = product(elements.bubble_stiffness(dtype))
+        self._lumped = weights(elements.masses)
+        self._inverse_floor = weights(1 / elements.bubble_floor)
+        self._floor = weights(elements.bubble_floor)
         singularities = np.maximum(*elements.singularities[elements.ends])
-        self._singular_floor = backend.to_device(elements.bubble_floor * singularities + _TINY)
-        self._panels = backend.empty((4, len(elements.mesh.lengths), width), np.float64)
-        self._zeros = backend.xp.zeros(width)
+        self._singular_floor = weights(elements.bubble_floor * singularities + 1e-20)
+        self._panels = backend.empty((4, len(elements.mesh.lengths), width), dtype)
+        self._zeros = backend.xp.zeros(width, dtype)
 
     def _sums(self, x: Array, y: Array, weights: Array) -> ColumnSums:
         """`energies` is x'y, and `masses` is x' diag(weights) x."""
         return sum_columns(self._backend, x, y, x, weights, self._zeros)
 
     def _add(self, base: Array, factors: np.ndarray, term: Array, out: Array) -> None:
-        add_scaled(self._backend, out, base=base, by_column=self._backend.to_device(factors), term=term)
+        by_column = self._backend.to_device(factors.astype(self.dtype))
+        add_scaled(self._backend, out, base=base, by_column=by_column, term=term)
 
     def consistent_masses(self, panel: Array) -> np.ndarray:
-        image = self._overlaps.of_differences(panel, self._backend.empty(panel.shape, np.float64), False)
+        image = self._overlaps.of_differences(panel, self._backend.empty(panel.shape, self.dtype), False)
         sums = self._sums(panel, image, self._lumped)
         return sums.masses - sums.energies
 

@@ -74,29 +74,33 @@ class Elements:
         members = scipy.sparse.csr_array((np.ones(len(edges), bool), (edges, np.arange(len(edges)))))
         return members.indices, members.indptr.astype(np.int64)
 
-    def _by_edge(self, columns: list[np.ndarray], values: list[np.ndarray], n_columns: int) -> Csr:
-        """A row for each bubble, to which each of its sides adds one entry from each [face][3] array."""
-        order, starts = self._sides_by_edge
-        scales = self.bubble_scales[self.mesh.edges]
-        indices, data = np.empty((len(order), len(columns)), np.int32), np.empty((len(order), len(columns)))
-        for place, (column, value) in enumerate(zip(columns, values, strict=True)):
-            indices[:, place], data[:, place] = column.ravel()[order], (value * scales).ravel()[order]
-        return Csr(starts * len(columns), indices.ravel(), data.ravel(), len(starts) - 1, n_columns)
+    def _by_edge(self, parts: list[np.ndarray], dtype: Any) -> np.ndarray:
+        """A matrix has a row for each bubble, to which each of its sides adds an entry from each part."""
+        by_side = np.empty((*self.mesh.edges.shape, len(parts)), dtype)
+        for place, part in enumerate(parts):
+            by_side[..., place] = part
+        return by_side.reshape(-1, len(parts)).take(self._sides_by_edge[0], axis=0).ravel()
 
-    def bubble_stiffness(self) -> Csr:
+    def bubble_stiffness(self, dtype: Any) -> Csr:
         """∫ ∇b · ∇b', without its diagonal of ones."""
-        edges, weights = self.mesh.edges, self.cotangents * (-4 / 3)
+        edges, n = self.mesh.edges, len(self.mesh.lengths)
         scales = self.bubble_scales[edges]
-        values = [weights[:, PREVIOUS] * scales[:, NEXT], weights[:, NEXT] * scales[:, PREVIOUS]]
-        return self._by_edge([edges[:, NEXT], edges[:, PREVIOUS]], values, len(self.mesh.lengths))
+        # Two sides are coupled through the angle between them.
+        couplings = self.cotangents * scales[:, NEXT] * scales[:, PREVIOUS] * (-4 / 3)
+        indices = self._by_edge([edges[:, NEXT], edges[:, PREVIOUS]], np.int32)
+        data = self._by_edge([couplings[:, PREVIOUS], couplings[:, NEXT]], dtype)
+        return Csr(2 * self._sides_by_edge[1], indices, data, n, n)
 
-    def bubbles_with_hats(self) -> tuple[Csr, Csr]:
+    def bubbles_with_hats(self, dtype: Any) -> tuple[Csr, Csr]:
         """∫ ∇b · ∇φ and ∫ b φ."""
-        corners, n = self.mesh.corners, self.mesh.n_vertices
-        columns = [corners, corners[:, NEXT], corners[:, PREVIOUS]]
-        first, second = self.cotangents[:, PREVIOUS] * (2 / 3), self.cotangents[:, NEXT] * (2 / 3)
-        share = self.areas[:, None] / 15
-        return (
-            self._by_edge(columns, [-first - second, first, second], n),
-            self._by_edge(columns, [share, 2 * share, 2 * share], n),
+        corners, scales = self.mesh.corners, self.bubble_scales[self.mesh.edges]
+        first, second = (self.cotangents[:, side] * scales * (2 / 3) for side in (PREVIOUS, NEXT))
+        share = scales * (self.areas[:, None] / 15)
+        stiffness = Csr(
+            3 * self._sides_by_edge[1],
+            self._by_edge([corners, corners[:, NEXT], corners[:, PREVIOUS]], np.int32),
+            self._by_edge([-first - second, first, second], dtype),
+            len(self.mesh.lengths),
+            self.mesh.n_vertices,
         )
+        return stiffness, stiffness._replace(data=self._by_edge([share, 2 * share, 2 * share], dtype))
