@@ -125,8 +125,8 @@ def test_copies_of_an_outlier_do_not_take_over_a_column(fit):
 
 
 def test_a_ten_point_arc_keeps_its_order(fit):
-    steps = np.diff(fit(clouds.ring(24)[:10], 1).embedding[:, 0])
-    assert (steps < 0).all()
+    column = fit(clouds.ring(24)[:10], 1).embedding[1:-1, 0]  # each end has the same neighbours as the next
+    assert (np.diff(column) * np.sign(column[-1]) > 0.1).all()
 
 
 @pytest.mark.parametrize("n", range(2, 14))

@@ -125,11 +125,13 @@ def test_converged_panels_are_locked_and_others_wait_their_turn(
     oracle.assert_matches(result, oracle.affinity(points, 0.09))
     finest = active[-result.n_iter :]
     assert finest[0] == list(range(min(5, most_active))) and finest[-1][0] >= 2 and not promotions
+    assert result.n_iter <= (25 if most_active == 2 else 7)
 
 
-def test_masks_that_do_not_all_fit_are_stored_in_part(emulation):
+def test_masks_that_do_not_all_fit_are_stored_in_part(emulation, monkeypatch):
     points = clouds.sphere(1000, dtype=np.float32)
-    emulation.card.free_bytes = solver_bytes(select_backend("cuda"), 1000, 10, 4) + 90_000
+    free = solver_bytes(select_backend("cuda"), 1000, 10, 4) + 90_000
+    monkeypatch.setattr(CupyBackend, "free_bytes", lambda backend: free)
     graph = neighborhood_graph(points, 0.5, device="cuda")
     pairs = graph._built.affinity.laplacian.graph.pairs
     assert 0 < pairs.stored < len(pairs.cut)

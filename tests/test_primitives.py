@@ -247,7 +247,7 @@ def test_rayleigh_ritz_ignores_zero_and_dependent_directions():
     )
     orthonormal = np.linalg.qr(own)[0]
     expected = np.linalg.eigvalsh(orthonormal.T @ (values[:, None] * orthonormal))[:3]
-    found, coefficients = rayleigh_ritz(projection, 3, ridge=1e-11)
+    found, coefficients, _ = rayleigh_ritz(projection, 3, ridge=1e-11)
     np.testing.assert_allclose(found, expected, rtol=1e-8)
     np.testing.assert_allclose((basis @ coefficients).T @ basis @ coefficients, np.eye(3), atol=1e-8)
 

@@ -89,6 +89,7 @@ class _Iteration:
         self._is_wanted = (np.arange(panels * width) < count).reshape(panels, width)
         self.all_panels, self.is_fresh = list(range(panels)), False
         self._has_ritz_vectors = False  # the start may be accurate, but it is not orthogonal
+        self._knows_projection = False  # whether X'B X is I, and X'L X the Ritz values
 
         # A row for each panel. `values` are Ritz values, and `measured` the quotients that a panel last had.
         self.values, self.measured, self.masses, self.residuals = np.zeros((4, panels, width))
@@ -109,7 +110,7 @@ class _Iteration:
         """Replace L X, which drifts as it is updated, by a product."""
         for x, lx in zip(self.x, self._lx, strict=True):
             self._level.laplacian.apply(self._level.null_space.remove(x), lx)
-        self.is_fresh = True
+        self.is_fresh, self._knows_projection = True, False  # so that no rounding builds up
         if restart:
             self._forget_steps()
 
@@ -164,14 +165,16 @@ class _Iteration:
                 self.x, self._w[:slots], self._p[:steps], self._lx, self._lw[:slots], self._lp[:steps]
             )
 
-        # After a fresh product, X is projected anew too, so that no rounding builds up.
-        known = self.values.ravel() if self._has_ritz_vectors and not self.is_fresh else None
+        known = self.values.ravel() if self._knows_projection else None
         projection = subspace.project(backend, span(self._steps), self._mass, known)
-        values, coefficients = rayleigh_ritz(projection, self.values.size, _RIDGE[self.x.dtype])
+        values, coefficients, biases = rayleigh_ritz(projection, self.values.size, _RIDGE[self.x.dtype])
         slowest = active[-len(self._p) :]
         subspace.advance(backend, span(self._steps), coefficients, span(len(slowest)), slowest)
         self.values, self._steps, self.is_fresh = values.reshape(self.values.shape), len(slowest), False
         self._has_ritz_vectors = True
+        # Where the basis was nearly dependent, the ridge leaves the new vectors askew. Unless X is projected
+        # anew, that stays as an error of about the bias's square.
+        self._knows_projection = bool((biases <= math.sqrt(self._tol) / 10 * values).all())
 
 
 def lobpcg(

@@ -1,13 +1,21 @@
 """The Rayleigh-Ritz step: the best vectors in the span of a basis."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ..backends.records import Array
 from ..backends.subspace import Projection
 
 
-def rayleigh_ritz(projection: Projection, count: int, ridge: float) -> tuple[np.ndarray, Array]:
-    """The lowest `count` Ritz values and their coefficients, in a basis whose first `count` are independent.
+class RitzPairs(NamedTuple):
+    values: np.ndarray
+    coefficients: Array
+    biases: np.ndarray  # the part of each value that is the ridge's
+
+
+def rayleigh_ritz(projection: Projection, count: int, ridge: float) -> RitzPairs:
+    """The lowest `count` pairs, in a basis whose first `count` are independent.
 
     The rest may be dependent, or zero. So each gets `ridge` more mass, and enough stiffness with it that a
     combination which cancels to nothing has a high value and is never chosen. The first `count` are left
@@ -28,6 +36,8 @@ def rayleigh_ritz(projection: Projection, count: int, ridge: float) -> tuple[np.
         if ridges.min() > 1:
             raise FloatingPointError("The eigensolver's vectors are not finite.")
         ridges = np.maximum(10 * ridges, ridge)  # rounding outweighed them
-    stiffness += xp.diag(backend.to_device(ridges * penalties))
-    values, vectors = xp.linalg.eigh(whitening @ stiffness @ whitening.T)
-    return backend.to_host(values)[:count], column_scale[:, None] * (whitening.T @ vectors[:, :count])
+    added = backend.to_device(ridges * penalties)
+    values, vectors = xp.linalg.eigh(whitening @ (stiffness + xp.diag(added)) @ whitening.T)
+    vectors = whitening.T @ vectors[:, :count]
+    biases = backend.to_host(added @ (vectors * vectors))
+    return RitzPairs(backend.to_host(values)[:count], column_scale[:, None] * vectors, biases)
