@@ -125,12 +125,12 @@ def test_more_than_two_billion_edges():
     np.testing.assert_allclose(result.eigenvalues, 1, rtol=NEAR_TOL)
 
 
-def test_shuffled_precomputed_cycle(device):
+def test_shuffled_precomputed_cycle(real_device):
     n = 20_000
     order = np.random.default_rng(0).permutation(n)
     half = scipy.sparse.coo_array((np.ones(n), (order, np.roll(order, 1))))
     result = laplacian_eigenmaps(
-        half + half.T, 4, affinity="precomputed", laplacian="unnormalized", device=device
+        half + half.T, 4, affinity="precomputed", laplacian="unnormalized", device=real_device
     )
     np.testing.assert_allclose(result.eigenvalues, cycle_values(n, 4), rtol=1e-5)
 
