@@ -135,6 +135,19 @@ def test_shuffled_precomputed_cycle(real_device):
     np.testing.assert_allclose(result.eigenvalues, cycle_values(n, 4), rtol=1e-5)
 
 
+def test_an_anisotropic_grid_loses_no_mode(real_device):
+    weights, values = scipy.sparse.csr_array((1, 1)), np.zeros(1)
+    for size, length in ((4, 1.3), (4, 1.5), (800, 1)):
+        stiffness = (size / length) ** 2
+        path = scipy.sparse.diags_array([stiffness] * 2, offsets=[-1, 1], shape=(size, size))
+        weights = scipy.sparse.kronsum(weights, path)
+        values = np.add.outer(values, stiffness * (2 - 2 * np.cos(np.pi * np.arange(size) / size))).ravel()
+    options = {"affinity": "precomputed", "laplacian": "unnormalized", "device": real_device}
+    result = laplacian_eigenmaps(weights, 5, **options)
+    np.testing.assert_allclose(result.eigenvalues, np.sort(values)[1:6], rtol=1e-5)
+    assert result.n_iter < 20
+
+
 @pytest.mark.parametrize("gap", [5, 7, 9, 14, 24])
 @pytest.mark.parametrize("drop", [False, True])
 def test_dense_matrix_of_three_far_blobs(any_backend, gap, drop):

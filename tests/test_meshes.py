@@ -314,3 +314,12 @@ def test_other_failures():
     with pytest.raises(ConvergenceError) as raised:
         laplacian_eigenmaps(L_SHAPE, 2, faces=[range(6)], max_iter=1)
     assert raised.value.embedding.shape == (6, 2)
+
+
+def test_no_mode_is_missed_across_needles():
+    """A coarse level that is too stiff along the strong edges would start the solver without that mode."""
+    vertices = np.mgrid[0:1.7:5j, 0:1:2000j].reshape(2, -1).T
+    found = check(
+        vertices, quads(5, 2000), np.pi**2 * np.array([1 / 1.7**2, 1, 1 + 1 / 1.7**2]), random_state=1
+    )
+    assert found.n_iter < 15

@@ -22,14 +22,8 @@ class SmoothedAggregation(Coarsening):
         tentative = csr.indicator(backend, *standard_aggregation(laplacian))
         self.members = csr.transpose(backend, tentative)
 
-        # P = (I - damping J⁻¹L) T, where T is constant on each aggregate.
-        steps = _DAMPING / (laplacian.jacobi_diagonal + np.finfo(float).tiny)
-        smoother = csr.with_diagonal(backend, weights, steps, 1 - steps * laplacian.diagonal)
-        prolongation = backend.multiply_sparse(smoother, tentative)
-        del smoother
-        terms = backend.summarize(csr.row_lengths(prolongation) * csr.row_lengths(weights)).total
-        is_smooth = terms <= _FILL_LIMIT * len(weights.data)
-        prolongation = prolongation if is_smooth else tentative
+        smoothed = _sparse_smoothing(laplacian, tentative)
+        is_smooth, prolongation = smoothed is not None, tentative if smoothed is None else smoothed
         restriction = csr.transpose(backend, prolongation) if is_smooth else self.members
 
         # The coarse weights are the entries of -P'L P.
@@ -51,6 +45,32 @@ class SmoothedAggregation(Coarsening):
         # The first sweep's result, steps * rhs, is cheaper to redo than to keep.
         self.prolongation(correction, scratch, base=rhs, base_factors=jacobi.steps)
         return self._laplacian.product.relax(jacobi, rhs, scratch, rhs)
+
+
+def _sparse_smoothing(laplacian: CsrLaplacian, tentative: Csr) -> Csr | None:
+    """The smoothed prolongation, unless that would fill the coarse graph."""
+    backend, weights = laplacian.backend, laplacian.weights
+    if _is_sparse_enough(laplacian, prolongation := _smoothed(laplacian, tentative)):
+        return prolongation
+    # An anisotropic graph must not go unsmoothed: its coarse levels would be so stiff along the strong edges
+    # that the solver started without those modes. It is the weak edges that cause its fill.
+    is_strong = weights.data >= _STRENGTH * laplacian.heaviest[csr.rows_of(backend, weights)]
+    if backend.summarize(is_strong).least:
+        return None
+    prolongation = _smoothed(CsrLaplacian(backend, csr.select(backend, weights, is_strong)), tentative)
+    return prolongation if _is_sparse_enough(laplacian, prolongation) else None
+
+
+def _smoothed(laplacian: CsrLaplacian, tentative: Csr) -> Csr:
+    """P = (I - damping J⁻¹L) T, where T is constant on each aggregate."""
+    steps = _DAMPING / (laplacian.jacobi_diagonal + np.finfo(float).tiny)
+    smoother = csr.with_diagonal(laplacian.backend, laplacian.weights, steps, 1 - steps * laplacian.diagonal)
+    return laplacian.backend.multiply_sparse(smoother, tentative)
+
+
+def _is_sparse_enough(laplacian: CsrLaplacian, prolongation: Csr) -> bool:
+    terms = laplacian.backend.summarize(csr.row_lengths(prolongation) * csr.row_lengths(laplacian.weights))
+    return terms.total <= _FILL_LIMIT * len(laplacian.weights.data)
 
 
 def standard_aggregation(laplacian: CsrLaplacian) -> tuple[Array, int]:
