@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .estimate import TOL
 from .voronoi import Cells
 
 # The parts' margins. docs/spectra.md says on which shapes they were chosen.
@@ -16,11 +15,12 @@ _POOL = 9  # eigenvalues on either side
 class Resolution(NamedTuple):
     values: np.ndarray
     cells: Cells
+    tol: float  # of the solve
 
 
 def cell_errors(fine: Resolution, coarse: Resolution | None, dim: int) -> np.ndarray:
     """`coarse` is that of a quarter of the points, unless those traced no shape."""
-    values, cells = fine
+    values, cells, tol = fine
     if coarse is None:
         return np.full(len(values), values.max())
     changes = np.divide(coarse.values - values, values, out=np.zeros(len(values)), where=values > 0)
@@ -40,4 +40,4 @@ def cell_errors(fine: Resolution, coarse: Resolution | None, dim: int) -> np.nda
     squares += (
         (_CREASED * creased) ** 2 + (_ONE_SIDED * cells.one_sided) ** 2 + (_OPEN * cells.open_share) ** 2
     )
-    return np.where(values > 0, (np.sqrt(squares) + TOL) * values, coarse.values)
+    return np.where(values > 0, (np.sqrt(squares) + tol) * values, coarse.values)

@@ -23,6 +23,8 @@ _STRETCHES, _STRETCHES_PER_VALUE = 16_384, 64
 _MOSTLY_OPEN = 0.3  # of the cells
 _LIGHTEST = 1e-10  # a cell's least share of the volume for each unit of its weights
 _STRAY_ROUNDS = 8
+_TYPICAL_NORM = 4  # times the mean of L_ii / B_ii
+_FEW_VALUES, _LOOSEST_TOL = 30, 5e-4
 
 
 class NoCellsError(ValueError):
@@ -43,7 +45,7 @@ def cells_estimate(selection: Selection, dim: int, k: int, seed: int, reporter: 
         coarse = _fit(Selection.of(quarter), dim, k, seed, reporter, is_coarse=True).resolution
     except NoCellsError:
         coarse = None
-    (values, cells), errors = fine.resolution, cell_errors(fine.resolution, coarse, dim)
+    (values, cells, _), errors = fine.resolution, cell_errors(fine.resolution, coarse, dim)
     values, errors = in_input_units(np.array([values, errors]), nodes.unit, -2)
     volume = in_input_units(np.array(nodes.search.backend.summarize(cells.masses).total), nodes.unit, dim)
     return Estimate(
@@ -84,19 +86,23 @@ def _fit(selection: Selection, dim: int, k: int, seed: int, reporter: Reporter, 
     length = (volume / rows.n_nodes) ** (1 / dim)
     weights = solved.weights._replace(data=solved.weights.data * length ** (2 - dim))
     level = Level(CsrLaplacian(backend, weights), solved.masses / length**dim)
-    found = solve(
-        level,
-        rows,
-        k,
-        search.points.dtype.type,
-        seed,
-        reporter,
-        _COARSE_TOL if is_coarse and dim == 2 else TOL,
-    )
+    # A few pairs of very close points set the largest eigenvalue. Products take differences, so those do no
+    # harm, and must not send the whole solve to float64.
+    level.norm = min(level.norm, _TYPICAL_NORM * level.own_quotients.total / level.n)
+    tol = _tolerance(dim, k, level.n, is_coarse)
+    found = solve(level, rows, k, search.points.dtype.type, seed, reporter, tol)
     values = found.values / length**2
     # A wave's energy over an edge d goes as 2 - 2 cos(κ d), which falls short of (κ d)² by a known share.
     values *= 1 + values * solved.squared_edge / (4 * (dim + 2))
-    return _Fit(selection, found, Resolution(values, cells))
+    return _Fit(selection, found, Resolution(values, cells, tol))
+
+
+def _tolerance(dim: int, k: int, n: int, is_coarse: bool) -> float:
+    """Many pairs are dear, and the last of them is off by about k / 3n however well it is solved."""
+    if dim == 1:
+        return TOL
+    loose = min(TOL * (k / _FEW_VALUES) ** 2, k / (5 * n), _LOOSEST_TOL)
+    return max(loose, _COARSE_TOL if is_coarse else TOL)
 
 
 def _cells_without_strays(selection: Selection, dim: int, k: int) -> tuple[Selection, Cells]:
