@@ -86,7 +86,7 @@ def _draw(path: Path, points: Any, result: Any, exact: Any) -> None:
     across, up, near = _as_ring(points[shown])
     order = np.argsort(near)  # the nearest are drawn last
     light = np.where(points[shown, 1] == 1, 1, 0.72)[order, None]  # the top face is lit, so creases show
-    style = {"s": 250_000 / len(order), "linewidths": 0, "rasterized": True}
+    style = {"s": 400_000 / len(order), "linewidths": 0, "rasterized": True}
     with figure_file(path, 11, 3, dpi=110) as figure:
         *panels, last = figure.subplots(1, len(_DRAWN_MODES) + 1, width_ratios=(1, 1, 1, 1.3))
         for axes, mode in zip(panels, _DRAWN_MODES, strict=True):

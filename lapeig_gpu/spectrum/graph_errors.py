@@ -9,7 +9,7 @@ from .cloud import Cloud
 
 _SHORTFALL = 2.5  # a ball of q random points lowers each eigenvalue by about 2.5 / q, in any dimension
 # The parts' margins. docs/spectra.md says on which shapes they were chosen.
-_OWN_SLOPE, _POOLED_SLOPE, _OPEN_EDGE, _FOLD, _SCATTER, _PEAKED = 0.6, 1.1, 1.4, 0.35, 0.4, 0.4
+_OWN_SLOPE, _POOLED_SLOPE, _OPEN_EDGE, _FOLD, _SCATTER, _PEAKED = 0.6, 1.2, 1.4, 0.35, 0.4, 0.4
 
 
 class Halves(NamedTuple):

@@ -23,7 +23,11 @@ from .voronoi import NEIGHBOURS, nearest_charts
 _LEAST_POINTS = 50
 # Cells are best up to one roughness, which depends on the dimension, and the graph from another.
 _CLEAN, _NOISY = {1: 5e-5, 2: 6e-4}, 5e-3
-_CLEARLY_BETTER = 1.5  # the graph's errors are the likelier to be understated, since it sees less
+# The graph's bar is weighed against the cells' by one of these. It sees less, so on clean points it is the
+# likelier to be understated. On noisy ones the cells' error fills their bar, and the graph's does not.
+_IF_CLEAN, _IF_NOISY = 1.5, 0.8
+_UNRESOLVED = 0.22  # a relative error at which cells have no claim to see more
+_SHORT_CUT = 2.2  # noise does not lower a surface's eigenvalues by so great a factor
 _HAZY = 0.01  # of the points are strays
 _THINNER = 0.6  # a fall in dimension that shows the smaller scale to be noise
 _MANY_LINES = 8
@@ -71,15 +75,18 @@ def _run(
         estimate = by_cells()
     except NoCellsError:
         return by_graph()
-    if (
-        most_roughness > _CLEAN[dim]
-        or wide_dim < dim
-        or len(estimate.outliers) > _HAZY * len(estimate.masses)
-    ):
-        with suppress(ValueError):  # the graph may be too large, or its radius too wide
-            if _CLEARLY_BETTER * _relative_error(other := by_graph()) < _relative_error(estimate):
-                return other
-    return estimate
+    is_hazy = len(estimate.outliers) > _HAZY * len(estimate.masses)
+    if most_roughness <= _CLEAN[dim] and wide_dim == dim and not is_hazy:
+        return estimate
+    try:
+        other = by_graph()
+    except ValueError:  # the graph is too large, or its radius too wide
+        return estimate
+    if wide_dim == 2 and not is_hazy and (other.eigenvalues > _SHORT_CUT * estimate.eigenvalues).any():
+        return estimate
+    error = _relative_error(estimate)
+    weight = _IF_NOISY if least_roughness > 0 or error > _UNRESOLVED else _IF_CLEAN
+    return other if weight * _relative_error(other) < error else estimate
 
 
 def _dimension_above_noise(distances: NeighborDistances) -> int:
