@@ -13,10 +13,11 @@ from lapeig_gpu.graph.weight_function import WeightFunction
 from lapeig_gpu.neighbors.choosing import build_index, choose_index
 from lapeig_gpu.neighbors.duplicates import find_locations
 from lapeig_gpu.neighbors.kd_order import kd_order
+from lapeig_gpu.neighbors.rule import RadiusRule
 from lapeig_gpu.neighbors.tiles import TileSearch, pair_tiles
 from lapeig_gpu.progress import Reporter
 from lapeig_gpu.radius.automatic import NeighborDistances
-from lapeig_gpu.radius.local import RadiusRule, bounded_neighbours, local_radii, nearest_squared_distances
+from lapeig_gpu.radius.local import bounded_neighbours, local_radii, nearest_squared_distances
 
 from . import clouds, oracle
 from .emulation import traffic

@@ -32,7 +32,7 @@ def graph_of_points(
         dim = distances.intrinsic_dim() if options.intrinsic_dim == "auto" else int(options.intrinsic_dim)
         radius, floor, ceiling = choose_radius(options, distances, n_rows, dim, unit)
         rule = RadiusRule(squared(radius / unit, search.points), floor, ceiling)
-        if not (rule.radius or floor):
+        if not (rule.squared_radius or floor):
             raise _joins_nothing(radius, distances, unit)
         squared_radii, found = local_radii(search, search.points, rule)
 
@@ -49,7 +49,7 @@ def graph_of_points(
         points=search.points,
         nodes=nodes.rows.nodes,
         squared_radii=squared_radii,
-        squared_radius=rule.radius,
+        squared_radius=rule.squared_radius,
         floor=floor,
         ceiling=ceiling,
         length_unit=unit,
@@ -74,7 +74,7 @@ def _count_own_radii(
     def total(values: Array) -> float:
         return backend.summarize(product_of(values, affinity.multiplicities)).total
 
-    is_wider, is_narrower = squared_radii > rule.radius, squared_radii < rule.radius
+    is_wider, is_narrower = squared_radii > rule.squared_radius, squared_radii < rule.squared_radius
     volumes = 1 / affinity.plain_degrees
     is_even = total(volumes * (is_wider | is_narrower)) <= _UNEVEN_VOLUME * total(volumes)
     return round(total(is_wider)), round(total(is_narrower)), is_even

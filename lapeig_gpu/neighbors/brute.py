@@ -65,27 +65,29 @@ class BruteSearch(FilterSearch):
         return nearest_of_all(queries, self.points, rank) if is_cheap else None
 
     def _batches(
-        self, queries: Array, radii: Array, point_radii: Array | None, mutual: bool = False
+        self, queries: Array, squared_radii: Array, point_squared_radii: Array | None, mutual: bool = False
     ) -> Iterator[Candidates]:
         if self._is_dense(len(queries)):
-            return self._dense.batches(queries, radii, point_radii)
-        return super()._batches(queries, radii, point_radii, mutual)
+            return self._dense.batches(queries, squared_radii, point_squared_radii)
+        return super()._batches(queries, squared_radii, point_squared_radii, mutual)
 
-    def joined(self, queries: Array, radii: Array, point_radii: Array, found: Csr | None = None) -> Csr:
+    def joined(
+        self, queries: Array, squared_radii: Array, point_squared_radii: Array, found: Csr | None = None
+    ) -> Csr:
         if queries is self.points:
-            return super().joined(queries, radii, point_radii, found)
-        return self._edges(queries, radii, point_radii)
+            return super().joined(queries, squared_radii, point_squared_radii, found)
+        return self._edges(queries, squared_radii, point_squared_radii)
 
-    def within(self, queries: Array, radii: Array) -> Csr:
+    def within(self, queries: Array, squared_radii: Array) -> Csr:
         backend, xp, (n, dim) = self.backend, self.backend.xp, queries.shape
         if queries is not self.points or dim < _MUTUAL_DIM or n <= backend.filter_rows or self._is_dense(n):
-            return super().within(queries, radii)
+            return super().within(queries, squared_radii)
         # Each pair of batches is filtered once, and the earlier finds the later one's edges for it.
         entries, first = [], 0
-        for batch in self._batches(queries, radii, None, mutual=True):
+        for batch in self._batches(queries, squared_radii, None, mutual=True):
             own, (_, columns, distances, size, _) = batch.edges(backend), batch.pairs
             entries.append((first + csr.rows_of(backend, own), own.indices, own.data))
-            later = xp.flatnonzero((columns >= first + size) & (distances <= radii[columns]))
+            later = xp.flatnonzero((columns >= first + size) & (distances <= squared_radii[columns]))
             entries.append(
                 (columns[later], first + csr.rows_of(backend, batch.pairs)[later], distances[later])
             )

@@ -35,11 +35,13 @@ def build_index(backend: Backend, points: Array, method: str) -> Index:
     return Index(SEARCHES[method](backend, points.take(order, axis=0)), order)
 
 
-def choose_index(backend: Backend, points: Array, method: str, radius: float, has_floor: bool) -> Index:
-    """`radius` is squared, and 0 where it is not known yet. The index's backend suits the size."""
+def choose_index(
+    backend: Backend, points: Array, method: str, squared_radius: float, has_floor: bool
+) -> Index:
+    """`squared_radius` is 0 where it is not known yet. The index's backend suits the size."""
     n, dim = points.shape
     if backend.compiles_slowly and method != "tiles" and is_small(n, 0):
-        edges = 0 if is_small(n, n * n) else _edge_share(backend, points, radius) * n * n
+        edges = 0 if is_small(n, n * n) else _edge_share(backend, points, squared_radius) * n * n
         if is_small(n, edges):
             backend = backend if is_small(n, edges, dim) else backend.with_tiles()
             return build_index(backend, points, "brute" if method == "auto" else method)
@@ -51,8 +53,8 @@ def choose_index(backend: Backend, points: Array, method: str, radius: float, ha
     affordable = (dim / backend.tile_cost + _FILTER_OVERHEAD) / dim
     if (
         affordable >= 1
-        or _unpruned_share(backend, ordered, radius, has_floor) <= affordable
-        or _edge_share(backend, ordered, radius) >= _DENSE_SHARE
+        or _unpruned_share(backend, ordered, squared_radius, has_floor) <= affordable
+        or _edge_share(backend, ordered, squared_radius) >= _DENSE_SHARE
     ):
         return index
     return Index(BruteSearch(backend, ordered), index.order)
@@ -79,10 +81,12 @@ def _unpruned_share(backend: Backend, points: Array, squared_radius: float, has_
     rows = np.concatenate([probes, targets])[:, None] * TILE + np.arange(TILE, dtype=np.int32)
     sample, count = points[backend.to_device(rows.ravel())], len(probes)
     lows, highs = boxes_on_host(backend, sample, level=1)
-    radii = np.full(count, squared_radius)
+    squared_radii = np.full(count, squared_radius)
     if has_floor:  # a tile's first point has ten neighbours within its tenth distance inside the tile
         members = backend.to_host(sample[: count * TILE]).reshape(count, TILE, -1)
         offsets = members - members[:, :1]
-        radii = np.maximum(radii, np.sort(np.einsum("ijk,ijk->ij", offsets, offsets), axis=1)[:, 10])
+        squared_radii = np.maximum(
+            squared_radii, np.sort(np.einsum("ijk,ijk->ij", offsets, offsets), axis=1)[:, 10]
+        )
     gaps = [squared_gaps(lows[count:], highs[count:], lows[probe], highs[probe]) for probe in range(count)]
-    return float(np.mean(np.array(gaps) <= radii[:, None]))
+    return float(np.mean(np.array(gaps) <= squared_radii[:, None]))

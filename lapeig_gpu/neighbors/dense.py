@@ -111,7 +111,7 @@ class DenseBounds:
             other_norms = np.minimum(self._norms.max(), 3 * (norms + bound) if self._error < 0.05 else np.inf)
             return bound + 2 * (self._error * (norms + other_norms) + _UNDERFLOW)
 
-        bounds = np.full(len(lower), max(rule.radius, float(_UNDERFLOW)), np.float32)
+        bounds = np.full(len(lower), max(rule.squared_radius, float(_UNDERFLOW)), np.float32)
         if rule.ceiling:
             bounds = np.minimum(bounds, ranked(rule.ceiling))
         return np.maximum(bounds, ranked(rule.floor)) if rule.floor else bounds
@@ -119,8 +119,8 @@ class DenseBounds:
     def batches(
         self,
         queries: np.ndarray,
-        radii: np.ndarray | RadiusRule,
-        point_radii: np.ndarray | None = None,
+        squared_radii: np.ndarray | RadiusRule,
+        point_squared_radii: np.ndarray | None = None,
         rows: np.ndarray | None = None,
     ) -> Iterator[Candidates]:
         """For consecutive queries. A rule gets bounds for radii. `rows` is as in `Search.cover`."""
@@ -128,20 +128,22 @@ class DenseBounds:
         rows = np.arange(len(queries)) if queries is self._points else rows
         for first in range(0, len(queries), size):
             batch = slice(first, first + size)
-            own_radii = radii if isinstance(radii, RadiusRule) else radii[batch]
+            own_radii = squared_radii if isinstance(squared_radii, RadiusRule) else squared_radii[batch]
             own_rows = rows[batch] if rows is not None and self.is_kept(self._points) else None
-            yield self._candidates(queries[batch], own_radii, point_radii, own_rows)
+            yield self._candidates(queries[batch], own_radii, point_squared_radii, own_rows)
 
     def _candidates(
         self,
         queries: np.ndarray,
-        radii: np.ndarray | RadiusRule,
-        point_radii: np.ndarray | None,
+        squared_radii: np.ndarray | RadiusRule,
+        point_squared_radii: np.ndarray | None,
         rows: np.ndarray | None,
     ) -> Candidates:
         n, dim = self._points.shape
         step = max(_CACHED_ENTRIES // n, min(dim, _PRODUCT_ROWS))
-        limits = np.empty(len(queries), queries.dtype) if isinstance(radii, RadiusRule) else radii
+        limits = (
+            np.empty(len(queries), queries.dtype) if isinstance(squared_radii, RadiusRule) else squared_radii
+        )
         found = [np.empty(0, np.int64)] * blocks_of(len(queries), step)
         kept = None if rows is None else self._among_points
 
@@ -155,11 +157,11 @@ class DenseBounds:
                     norms = self._lower_bounds(queries[part], lower)
                 else:
                     lower, norms = kept[rows[part]], self._norms[rows[part]]
-                if isinstance(radii, RadiusRule):
-                    limits[part] = self._rule_bounds(lower, norms, radii)
+                if isinstance(squared_radii, RadiusRule):
+                    limits[part] = self._rule_bounds(lower, norms, squared_radii)
                 hits = lower <= limits[part, None].astype(np.float32)
-                if point_radii is not None:
-                    hits |= lower <= point_radii.astype(np.float32)
+                if point_squared_radii is not None:
+                    hits |= lower <= point_squared_radii.astype(np.float32)
                 found[first // step] = np.flatnonzero(hits) + first * n
 
         run_in_parallel(scan, len(found), grain=max(1, _THREAD_TERMS // (step * n * dim)))
@@ -167,4 +169,4 @@ class DenseBounds:
         indptr = np.searchsorted(places, row_starts)
         columns = (places - np.repeat(row_starts[:-1], np.diff(indptr))).astype(np.int32)
         pairs = Csr(indptr, columns, np.empty(len(places), queries.dtype), len(queries), n)
-        return recheck(self._backend, queries, self._points, pairs, limits, point_radii)
+        return recheck(self._backend, queries, self._points, pairs, limits, point_squared_radii)

@@ -29,7 +29,7 @@ class _Side(NamedTuple):
     """The queries or the points of a search, and on the host the bounds of each of their blocks."""
 
     points: Array
-    radii: Array | None  # None where they admit no pair
+    squared_radii: Array | None  # None where they admit no pair
     boxes: np.ndarray  # [low, high][block][dim]
     greatest_radii: np.ndarray
 
@@ -55,34 +55,38 @@ class FilterSearch(Search):
     ) -> Array | None:
         """See `Backend.filter_pairs`."""
 
-    def within(self, queries: Array, radii: Array) -> Csr:
-        return self._edges(queries, radii, None)
+    def within(self, queries: Array, squared_radii: Array) -> Csr:
+        return self._edges(queries, squared_radii, None)
 
-    def counts(self, queries: Array, radii: Array) -> Array:
-        parts = [batch.counts for batch in self._batches(queries, radii, None)]
+    def counts(self, queries: Array, squared_radii: Array) -> Array:
+        parts = [batch.counts for batch in self._batches(queries, squared_radii, None)]
         return parts[0] if len(parts) == 1 else self.backend.xp.concatenate(parts)
 
-    def joined(self, queries: Array, radii: Array, point_radii: Array, found: Csr | None = None) -> Csr:
+    def joined(
+        self, queries: Array, squared_radii: Array, point_squared_radii: Array, found: Csr | None = None
+    ) -> Csr:
         backend, xp = self.backend, self.backend.xp
-        found = self.within(queries, radii) if found is None else found
-        own = backend.summarize(radii)
-        if (own if point_radii is radii else backend.summarize(point_radii)).greatest <= own.least:
+        found = self.within(queries, squared_radii) if found is None else found
+        own = backend.summarize(squared_radii)
+        if (
+            own if point_squared_radii is squared_radii else backend.summarize(point_squared_radii)
+        ).greatest <= own.least:
             return found
         # What remains are the pairs that only the point's radius reaches, which it finds as a query.
         if queries is self.points:
             reverse, query_of = found, found.indices
         else:
             order = kd_order(backend, queries, self.leaf)
-            reverse = type(self)(backend, queries[order]).within(self.points, point_radii)
+            reverse = type(self)(backend, queries[order]).within(self.points, point_squared_radii)
             query_of = order[reverse.indices]
-        missing = xp.flatnonzero(reverse.data > radii[query_of])
+        missing = xp.flatnonzero(reverse.data > squared_radii[query_of])
         rows = xp.concatenate([csr.rows_of(backend, found), query_of[missing]])
         columns = xp.concatenate([found.indices, csr.rows_of(backend, reverse)[missing]])
         distances = xp.concatenate([found.data, reverse.data[missing]])
         return csr.from_entries(backend, rows, columns, distances, (found.n_rows, found.n_columns))
 
-    def _edges(self, queries: Array, radii: Array, point_radii: Array | None) -> Csr:
-        batches = self._batches(queries, radii, point_radii)
+    def _edges(self, queries: Array, squared_radii: Array, point_squared_radii: Array | None) -> Csr:
+        batches = self._batches(queries, squared_radii, point_squared_radii)
         return csr.stack(self.backend, [batch.edges(self.backend) for batch in batches])
 
     @cached_property
@@ -91,18 +95,21 @@ class FilterSearch(Search):
 
     @cached_property
     def _prepared_side(self) -> _Side:
-        return self._bound_side(self.points, self.point_radii)
+        return self._bound_side(self.points, self.point_squared_radii)
 
-    def _bound_side(self, points: Array, radii: Array | None) -> _Side:
+    def _bound_side(self, points: Array, squared_radii: Array | None) -> _Side:
         boxes = self._boxes if points is self.points else boxes_on_host(self.backend, points, level=2)
-        if radii is None:
+        if squared_radii is None:
             return _Side(points, None, boxes, np.zeros(boxes.shape[1]))
         return _Side(
-            points, radii, boxes, boxes_on_host(self.backend, radii.reshape(-1, 1), level=2)[1, :, 0]
+            points,
+            squared_radii,
+            boxes,
+            boxes_on_host(self.backend, squared_radii.reshape(-1, 1), level=2)[1, :, 0],
         )
 
     def _batches(
-        self, queries: Array, radii: Array, point_radii: Array | None, mutual: bool = False
+        self, queries: Array, squared_radii: Array, point_squared_radii: Array | None, mutual: bool = False
     ) -> Iterator[Candidates]:
         """For consecutive queries. A batch with too many candidates is halved.
 
@@ -110,10 +117,12 @@ class FilterSearch(Search):
         candidates for the radii of those after it too, which it does not count as its edges.
         """
         backend, n = self.backend, len(self.points)
-        rows = columns = self._bound_side(queries, radii)
+        rows = columns = self._bound_side(queries, squared_radii)
         if not mutual:
-            is_prepared = point_radii is self.point_radii
-            columns = self._prepared_side if is_prepared else self._bound_side(self.points, point_radii)
+            is_prepared = point_squared_radii is self.point_squared_radii
+            columns = (
+                self._prepared_side if is_prepared else self._bound_side(self.points, point_squared_radii)
+            )
         first, size = 0, backend.filter_rows
         while first < len(queries):
             batch = slice(first, min(first + size, len(queries)))
@@ -125,7 +134,9 @@ class FilterSearch(Search):
                 continue
             keys.sort()
             pairs = csr.from_sorted_keys(backend, keys, backend.xp.empty(len(keys), queries.dtype), count, n)
-            yield recheck(backend, queries[batch], self.points, pairs, radii[batch], point_radii)
+            yield recheck(
+                backend, queries[batch], self.points, pairs, squared_radii[batch], point_squared_radii
+            )
             first = batch.stop
             if queries is self.points and first < n:
                 report_progress(1 - (1 - first / n) ** (2 if mutual else 1))
@@ -137,17 +148,17 @@ class FilterSearch(Search):
     ) -> Array | None:
         """`query << 32 | point` for a batch and the points from `first_point`, or None if over `capacity`."""
         backend, xp, (n, dim) = self.backend, self.backend.xp, self.points.shape
-        assert rows.radii is not None
-        queries, radii = rows.points[batch], rows.radii[batch]
+        assert rows.squared_radii is not None
+        queries, squared_radii = rows.points[batch], rows.squared_radii[batch]
 
         # Only blocks whose box comes within a radius of the batch's box can hold a neighbour.
         own = slice(batch.start // _BLOCK, blocks_of(batch.stop, _BLOCK))
         low, high = rows.boxes[0, own].min(axis=0), rows.boxes[1, own].max(axis=0)
-        (lows, highs), radius = (
+        (lows, highs), squared_radius = (
             columns.boxes,
             np.maximum(rows.greatest_radii[own].max(), columns.greatest_radii),
         )
-        is_near = squared_gaps(lows, highs, low, high) * (1 - self._exact_error) <= radius
+        is_near = squared_gaps(lows, highs, low, high) * (1 - self._exact_error) <= squared_radius
         is_near[: first_point // _BLOCK] = False
         near = np.flatnonzero(is_near).astype(np.int32)
         if not len(near):
@@ -169,8 +180,8 @@ class FilterSearch(Search):
             skipped = max(0, first_point - int(blocks[0]) * _BLOCK)
             count = (len(blocks) - 1) * _BLOCK + min(_BLOCK, n - int(blocks[-1]) * _BLOCK) - skipped
             taken = backend.to_device(blocks), skipped
-            left, limits = self._operands(queries, radii, (None, 0), len(queries), frame)
-            right, point_limits = self._operands(self.points, columns.radii, taken, count, frame)
+            left, limits = self._operands(queries, squared_radii, (None, 0), len(queries), frame)
+            right, point_limits = self._operands(self.points, columns.squared_radii, taken, count, frame)
             keys = self.propose(left, right, limits, point_limits, capacity)
             if keys is None:
                 return None
@@ -185,7 +196,12 @@ class FilterSearch(Search):
         return (self.points.shape[1] + 8) * 2.0**-22
 
     def _operands(
-        self, points: Array, radii: Array | None, taken: tuple[Array | None, int], count: int, frame: _Frame
+        self,
+        points: Array,
+        squared_radii: Array | None,
+        taken: tuple[Array | None, int],
+        count: int,
+        frame: _Frame,
     ) -> tuple[Array, Array]:
         """Rows for `propose`, and their radii widened by the error bound that docs/architecture.md proves."""
         xp, dim, rough = self.backend.xp, points.shape[1], np.finfo(self.rough_dtype)
@@ -194,8 +210,10 @@ class FilterSearch(Search):
         underflow = max(float(rough.smallest_subnormal), 1e-18) * math.sqrt(dim)
         rows, limits = (
             xp.empty((count, dim), np.float32),
-            None if radii is None else xp.empty(count, np.float32),
+            None if squared_radii is None else xp.empty(count, np.float32),
         )
         errors = largest_radius, relative, underflow
-        self.backend.launch("center_rows", count, points, radii, *taken, dim, *frame, *errors, rows, limits)
+        self.backend.launch(
+            "center_rows", count, points, squared_radii, *taken, dim, *frame, *errors, rows, limits
+        )
         return rows, limits

@@ -13,13 +13,15 @@ class Candidates(NamedTuple):
 
     pairs: Csr
     counts: Array  # each row's edges
-    radii: Array
-    column_radii: Array | None = None
+    squared_radii: Array
+    column_squared_radii: Array | None = None
 
     def fill(self, backend: Backend, starts: Array, edges: Csr) -> None:
         """Copies each row's edges to `edges`, from its entry of `starts` on."""
         pairs = self.pairs
-        backend.launch("fill_edges", pairs.n_rows, pairs, self.radii, self.column_radii, starts, edges)
+        backend.launch(
+            "fill_edges", pairs.n_rows, pairs, self.squared_radii, self.column_squared_radii, starts, edges
+        )
 
     def edges(self, backend: Backend) -> Csr:
         offsets = csr.offsets_of(backend, self.counts)
@@ -29,10 +31,17 @@ class Candidates(NamedTuple):
 
 
 def recheck(
-    backend: Backend, queries: Array, points: Array, pairs: Csr, radii: Array, column_radii: Array | None
+    backend: Backend,
+    queries: Array,
+    points: Array,
+    pairs: Csr,
+    squared_radii: Array,
+    column_squared_radii: Array | None,
 ) -> Candidates:
     """Measures the pairs, into their `data`."""
     count, dim = queries.shape
     counts = backend.xp.empty(count, np.int32)
-    backend.launch("count_edges", count, queries, points, dim, radii, column_radii, pairs, counts)
-    return Candidates(pairs, counts, radii, column_radii)
+    backend.launch(
+        "count_edges", count, queries, points, dim, squared_radii, column_squared_radii, pairs, counts
+    )
+    return Candidates(pairs, counts, squared_radii, column_squared_radii)

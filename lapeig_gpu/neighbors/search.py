@@ -34,24 +34,26 @@ class Search(ABC):
     name: str
     leaf: int  # the run length to which the order must be refined
 
-    def __init__(self, backend: Backend, points: Array, point_radii: Array | None = None) -> None:
-        self.backend, self.points, self.point_radii = backend, points, point_radii
+    def __init__(self, backend: Backend, points: Array, point_squared_radii: Array | None = None) -> None:
+        self.backend, self.points, self.point_squared_radii = backend, points, point_squared_radii
 
     @shared_property
     def thinned(self) -> Self:
         return type(self)(self.backend, self.backend.xp.ascontiguousarray(self.points[::THINNING]))
 
     @abstractmethod
-    def within(self, queries: Array, radii: Array) -> Csr:
+    def within(self, queries: Array, squared_radii: Array) -> Csr:
         """The points within each query's radius, and their distances."""
 
     @abstractmethod
-    def counts(self, queries: Array, radii: Array) -> Array:
+    def counts(self, queries: Array, squared_radii: Array) -> Array:
         """The lengths of the rows of `within`, which need not fit in memory."""
 
     @abstractmethod
-    def joined(self, queries: Array, radii: Array, point_radii: Array, found: Csr | None = None) -> Csr:
-        """The pairs within the greater of their two radii. `found` is `within(queries, radii)`, if known."""
+    def joined(
+        self, queries: Array, squared_radii: Array, point_squared_radii: Array, found: Csr | None = None
+    ) -> Csr:
+        """The pairs within the greater of their two radii. `found` is what `within` gives, if known."""
 
     def can_cover(self, n_queries: int) -> bool:
         """Whether `cover` is the fastest way to the radii of so many queries."""
@@ -69,8 +71,10 @@ class Search(ABC):
         return None
 
 
-def weigh(backend: Backend, edges: Csr, radii: Array, point_radii: Array, weighting: Weighting) -> Csr:
+def weigh(
+    backend: Backend, edges: Csr, squared_radii: Array, point_squared_radii: Array, weighting: Weighting
+) -> Csr:
     backend.require(8 * len(edges.data), f"The weights of {len(edges.data):,} edges")
     weights = backend.xp.empty(len(edges.data))
-    backend.launch("weigh_edges", edges.n_rows, edges, radii, point_radii, weighting, weights)
+    backend.launch("weigh_edges", edges.n_rows, edges, squared_radii, point_squared_radii, weighting, weights)
     return edges._replace(data=weights)

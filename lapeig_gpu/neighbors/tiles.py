@@ -16,7 +16,7 @@ from ..backends.records import (
     blocks_of,
 )
 from .kd_order import level_sizes, merge_boxes
-from .rule import RadiusRule, least_radius
+from .rule import RadiusRule, least_squared_radius
 from .search import Search, shared_property
 
 _NO_RADIUS = -1  # joins nothing, not even a coincident point
@@ -38,9 +38,9 @@ def _pack(backend: Backend, values: Array, levels: int) -> tuple[Array, Array, A
     return packed, lows, highs
 
 
-def _pack_radii(backend: Backend, radii: Array, levels: int) -> tuple[Array, Array, Array]:
+def _pack_radii(backend: Backend, squared_radii: Array, levels: int) -> tuple[Array, Array, Array]:
     """The three fields of `Tiles` that hold radii."""
-    packed, least, greatest = _pack(backend, radii.reshape(-1, 1), levels)
+    packed, least, greatest = _pack(backend, squared_radii.reshape(-1, 1), levels)
     return packed.reshape(-1), least, greatest
 
 
@@ -80,39 +80,40 @@ class TileSearch(Search):
     def tiles(self) -> Tiles:
         """With radii that join nothing."""
         coordinates, lows, highs = _pack(self.backend, self.points, levels=3)
-        radii = self.backend.xp.full(TILE * len(coordinates), _NO_RADIUS, self.points.dtype)
-        bounds = radii[: len(lows)].reshape(-1, 1)
-        return Tiles(coordinates, lows, highs, radii, bounds, bounds, *self.points.shape)
+        squared_radii = self.backend.xp.full(TILE * len(coordinates), _NO_RADIUS, self.points.dtype)
+        bounds = squared_radii[: len(lows)].reshape(-1, 1)
+        return Tiles(coordinates, lows, highs, squared_radii, bounds, bounds, *self.points.shape)
 
     @shared_property
     def _prepared_tiles(self) -> Tiles:
-        return self._with_radii(self.point_radii)
+        return self._with_radii(self.point_squared_radii)
 
     @cached_property
     def _unweighted(self) -> Weighting:
         return Weighting(INDICATOR, self.backend.xp.empty(0), 0)
 
-    def _with_radii(self, radii: Array) -> Tiles:
-        packed, least, greatest = _pack_radii(self.backend, radii, levels=3)
+    def _with_radii(self, squared_radii: Array) -> Tiles:
+        packed, least, greatest = _pack_radii(self.backend, squared_radii, levels=3)
         return self.tiles._replace(radii=packed, least_radii=least, greatest_radii=greatest)
 
-    def row_tiles(self, queries: Array, radii: Array) -> Tiles:
+    def row_tiles(self, queries: Array, squared_radii: Array) -> Tiles:
         """Those of the search's own points serve as columns too. Other rows need one level of boxes."""
         if queries is self.points:
-            return self._prepared_tiles if radii is self.point_radii else self._with_radii(radii)
+            is_prepared = squared_radii is self.point_squared_radii
+            return self._prepared_tiles if is_prepared else self._with_radii(squared_radii)
         backend = self.backend
         return Tiles(
-            *_pack(backend, queries, levels=1), *_pack_radii(backend, radii, levels=1), *queries.shape
+            *_pack(backend, queries, levels=1), *_pack_radii(backend, squared_radii, levels=1), *queries.shape
         )
 
     def _are_scattered(self, n_queries: int) -> bool:
         """Whether the queries do better to walk the boxes one by one than in tiles."""
         return n_queries <= max(self.backend.few_queries, len(self.points) // _SCATTERED)
 
-    def _count_scattered(self, queries: Array, radii: Array, columns: Tiles) -> Array:
+    def _count_scattered(self, queries: Array, squared_radii: Array, columns: Tiles) -> Array:
         counts = self.backend.xp.empty(len(queries), np.int32)
         queries = self.backend.xp.ascontiguousarray(queries)
-        self.backend.launch("count_neighbors", len(queries), queries, radii, columns, counts)
+        self.backend.launch("count_neighbors", len(queries), queries, squared_radii, columns, counts)
         return counts
 
     def _allocate(self, counts: Array) -> Csr:
@@ -120,47 +121,50 @@ class TileSearch(Search):
             self.backend, csr.offsets_of(self.backend, counts), len(self.points), self.points.dtype
         )
 
-    def _edges(self, queries: Array, radii: Array, columns: Tiles, rows: Tiles | None = None) -> Csr:
+    def _edges(self, queries: Array, squared_radii: Array, columns: Tiles, rows: Tiles | None = None) -> Csr:
         backend = self.backend
         if self._are_scattered(len(queries)):
             queries = backend.xp.ascontiguousarray(queries)
-            edges = self._allocate(self._count_scattered(queries, radii, columns))
+            edges = self._allocate(self._count_scattered(queries, squared_radii, columns))
             backend.launch(
                 "fill_neighbors",
                 len(queries),
                 queries,
-                radii,
+                squared_radii,
                 columns,
                 edges.indptr,
                 edges.indices,
                 edges.data,
             )
             return edges
-        rows = rows or self.row_tiles(queries, radii)
+        rows = rows or self.row_tiles(queries, squared_radii)
         pairs, counts = pair_tiles(backend, rows, columns, self._unweighted, find_full=False)
         edges = self._allocate(counts)
         backend.launch("fill_tile_rows", len(pairs.cut_stop), rows, columns, pairs, edges)
         return edges
 
-    def within(self, queries: Array, radii: Array) -> Csr:
-        return self._edges(queries, radii, self.tiles)
+    def within(self, queries: Array, squared_radii: Array) -> Csr:
+        return self._edges(queries, squared_radii, self.tiles)
 
-    def counts(self, queries: Array, radii: Array) -> Array:
+    def counts(self, queries: Array, squared_radii: Array) -> Array:
         if self._are_scattered(len(queries)):
-            return self._count_scattered(queries, radii, self.tiles)
-        rows = self.row_tiles(queries, radii)
+            return self._count_scattered(queries, squared_radii, self.tiles)
+        rows = self.row_tiles(queries, squared_radii)
         return pair_tiles(self.backend, rows, self.tiles, self._unweighted, find_full=True)[1]
 
-    def joined(self, queries: Array, radii: Array, point_radii: Array, found: Csr | None = None) -> Csr:
-        columns = self.row_tiles(self.points, point_radii)
-        is_symmetric = queries is self.points and radii is point_radii
-        return self._edges(queries, radii, columns, columns if is_symmetric else None)
+    def joined(
+        self, queries: Array, squared_radii: Array, point_squared_radii: Array, found: Csr | None = None
+    ) -> Csr:
+        columns = self.row_tiles(self.points, point_squared_radii)
+        is_symmetric = queries is self.points and squared_radii is point_squared_radii
+        return self._edges(queries, squared_radii, columns, columns if is_symmetric else None)
 
     def can_cover(self, n_queries: int) -> bool:
         return self._are_scattered(n_queries)
 
     def cover(self, queries: Array, rule: RadiusRule, rows: Array | None = None) -> Csr:
-        bounds, least = self.backend.xp.empty(len(queries), queries.dtype), least_radius(queries.dtype)
+        bounds = self.backend.xp.empty(len(queries), queries.dtype)
+        least = least_squared_radius(queries.dtype)
         queries = self.backend.xp.ascontiguousarray(queries)
         self.backend.launch("bound_radii", len(queries), queries, self.tiles, *rule, least, bounds)
         return self.within(queries, bounds)

@@ -76,13 +76,14 @@ class NeighborDistances:
 
 
 def choose_radius(
-    options: GraphOptions, growth: NeighborDistances, n: int, dim: int, unit: float
+    options: GraphOptions, distances: NeighborDistances, n: int, dim: int, unit: float
 ) -> tuple[float, int, int]:
     """ε in the input's units, and the floor and ceiling on neighbours, 0 standing for none."""
     floor = ceiling = 0
     if options.radius == "auto":
-        rank = growth.neighbour_count(dim)
-        radius, floor, ceiling = OFF_TIES * growth.median_distance(rank) * unit, growth.base_rank, 4 * rank
+        rank = distances.neighbour_count(dim)
+        radius = OFF_TIES * distances.median_distance(rank) * unit
+        floor, ceiling = distances.base_rank, 4 * rank
     else:
         radius = paper_radius(n, dim) if options.radius == "paper" else float(options.radius)
     # A bound that was given moves an automatic one out of its way.
@@ -92,4 +93,4 @@ def choose_radius(
     if options.min_neighbors != "auto":
         floor = int(options.min_neighbors)
         ceiling = ceiling and max(ceiling, floor)
-    return radius, min(floor, growth.n - 1), ceiling if ceiling < growth.n else 0
+    return radius, min(floor, distances.n - 1), ceiling if ceiling < distances.n else 0

@@ -17,11 +17,9 @@ from ..backends import Backend, csr
 from ..backends.records import Array, Csr
 from ..neighbors.kd_order import spaced_rows
 from ..neighbors.rechecking import Candidates
-from ..neighbors.rule import THINNING, RadiusRule, least_radius
+from ..neighbors.rule import THINNING, RadiusRule, least_squared_radius
 from ..neighbors.search import Search
 from ..neighbors.tiles import TileSearch
-
-__all__ = ["PROBES", "RadiusRule", "bounded_neighbours", "local_radii", "nearest_squared_distances"]
 
 PROBES = 256
 _SHORT_LISTS = 256
@@ -48,31 +46,33 @@ def local_radii(search: Search, queries: Array, rule: RadiusRule) -> tuple[Array
     """The queries' radii, and the points within them where those were found on the way."""
     xp, rule = search.backend.xp, _in_range(rule, queries)
     if rule.is_uniform:
-        return xp.full(len(queries), rule.radius, queries.dtype), None
+        return xp.full(len(queries), rule.squared_radius, queries.dtype), None
     if not isinstance(search, TileSearch):  # each pass costs all pairs, so one must serve for both
         return bounded_neighbours(search, queries, rule)
-    if rule.radius == least_radius(queries.dtype) or (rule.ceiling and search.can_cover(len(queries))):
+    if rule.squared_radius == least_squared_radius(queries.dtype) or (
+        rule.ceiling and search.can_cover(len(queries))
+    ):
         return _radii(search, queries, rule), None
     # Counting is cheap, and leaves only the few points that the floor or the ceiling moves.
-    radii = xp.full(len(queries), rule.radius, queries.dtype)
-    counts = _capped_counts(search, queries, radii, rule.ceiling)
+    squared_radii = xp.full(len(queries), rule.squared_radius, queries.dtype)
+    counts = _capped_counts(search, queries, squared_radii, rule.ceiling)
     groups = [(xp.flatnonzero(counts <= rule.floor), rule._replace(ceiling=0))] if rule.floor else []
     if rule.ceiling:
         groups.append((xp.flatnonzero(counts >= rule.ceiling), rule))
     for rows, group_rule in groups:
         if len(rows):
-            radii[rows] = _radii(search, queries[rows], group_rule)
-    return radii, None
+            squared_radii[rows] = _radii(search, queries[rows], group_rule)
+    return squared_radii, None
 
 
 def bounded_neighbours(search: Search, queries: Array, rule: RadiusRule) -> tuple[Array, Csr]:
     """The queries' radii, and the points within them."""
     backend = search.backend
-    radii, parts = [], []
+    squared_radii, parts = [], []
     for lists in _batches(search, queries, _in_range(rule, queries)):
-        radii.append(lists.found.radii)
+        squared_radii.append(lists.found.squared_radii)
         parts.append(lists.edges(backend))
-    return _joined(backend, radii), csr.stack(backend, parts)
+    return _joined(backend, squared_radii), csr.stack(backend, parts)
 
 
 def nearest_squared_distances(search: Search, rows: Array, rank: int) -> Array:
@@ -84,7 +84,7 @@ def nearest_squared_distances(search: Search, rows: Array, rank: int) -> Array:
         for lists in _batches(search, queries, _in_range(RadiusRule(0, rank), queries), rows):
             pairs = lists.found.pairs if lists.retried is None else lists.edges(backend)
             batch = nearest[first : first + pairs.n_rows]
-            backend.launch("nearest_distances", pairs.n_rows, pairs, lists.found.radii, rank, batch)
+            backend.launch("nearest_distances", pairs.n_rows, pairs, lists.found.squared_radii, rank, batch)
             first += pairs.n_rows
     nearest.sort(axis=1)
     return nearest
@@ -92,9 +92,11 @@ def nearest_squared_distances(search: Search, rows: Array, rank: int) -> Array:
 
 def _in_range(rule: RadiusRule, queries: Array) -> RadiusRule:
     """With a radius that cannot underflow. No ceiling can lower the least one."""
-    least = least_radius(queries.dtype)
-    if rule.radius > least:
-        return RadiusRule(float(rule.radius), rule.floor, rule.ceiling and max(rule.ceiling, rule.floor))
+    least = least_squared_radius(queries.dtype)
+    if rule.squared_radius > least:
+        return RadiusRule(
+            float(rule.squared_radius), rule.floor, rule.ceiling and max(rule.ceiling, rule.floor)
+        )
     return RadiusRule(least, rule.floor)
 
 
@@ -103,7 +105,7 @@ def _joined(backend: Backend, parts: list[Array]) -> Array:
 
 
 def _radii(search: Search, queries: Array, rule: RadiusRule) -> Array:
-    return _joined(search.backend, [lists.found.radii for lists in _batches(search, queries, rule)])
+    return _joined(search.backend, [lists.found.squared_radii for lists in _batches(search, queries, rule)])
 
 
 def _batches(search: Search, queries: Array, rule: RadiusRule, rows: Array | None = None) -> Iterator[_Lists]:
@@ -129,11 +131,11 @@ def _find_lists(
         return _Lists(_apply_rule(backend, search.cover(queries, rule, rows), rule))
     bounds = _probable_bounds(search, queries, rule, margin)
     found = _apply_rule(backend, search.within(queries, bounds), rule)
-    short = backend.xp.flatnonzero(found.radii > bounds)
+    short = backend.xp.flatnonzero(found.squared_radii > bounds)
     if not len(short):
         return _Lists(found)
     retried = _find_lists(search, queries[short], rule, 4 * margin)
-    found.radii[short], found.counts[short] = retried.found.radii, retried.found.counts
+    found.squared_radii[short], found.counts[short] = retried.found.squared_radii, retried.found.counts
     return _Lists(found, short, retried)
 
 
@@ -141,32 +143,36 @@ def _probable_bounds(search: Search, queries: Array, rule: RadiusRule, margin: f
     """Probably no less than the rule's radii: those of a looser rule among fewer points."""
     backend, looser = search.backend, rule.thinned(margin)
     if len(search.points) <= 2 * THINNING * max(1, looser.floor or looser.ceiling):
-        return backend.xp.full(len(queries), np.inf if rule.floor else rule.radius, queries.dtype)
+        return backend.xp.full(len(queries), np.inf if rule.floor else rule.squared_radius, queries.dtype)
     thinned = search.thinned
     if thinned.can_cover(len(queries)):
-        return _apply_rule(backend, thinned.cover(queries, looser), looser).radii
+        return _apply_rule(backend, thinned.cover(queries, looser), looser).squared_radii
     bounds = _probable_bounds(thinned, queries, looser, 1)
-    return backend.xp.minimum(bounds, _apply_rule(backend, thinned.within(queries, bounds), looser).radii)
+    return backend.xp.minimum(
+        bounds, _apply_rule(backend, thinned.within(queries, bounds), looser).squared_radii
+    )
 
 
 def _apply_rule(backend: Backend, pairs: Csr, rule: RadiusRule) -> Candidates:
     """Right for each row whose list reaches as far as the radius returned."""
     dtype = pairs.data.dtype
-    radii, counts = backend.xp.empty(pairs.n_rows, dtype), backend.xp.empty(pairs.n_rows, np.int32)
-    backend.launch("apply_rule", pairs.n_rows, pairs, *rule, least_radius(dtype), radii, counts)
-    return Candidates(pairs, counts, radii)
+    squared_radii, counts = backend.xp.empty(pairs.n_rows, dtype), backend.xp.empty(pairs.n_rows, np.int32)
+    backend.launch(
+        "apply_rule", pairs.n_rows, pairs, *rule, least_squared_radius(dtype), squared_radii, counts
+    )
+    return Candidates(pairs, counts, squared_radii)
 
 
-def _capped_counts(search: Search, queries: Array, radii: Array, cap: int) -> Array:
+def _capped_counts(search: Search, queries: Array, squared_radii: Array, cap: int) -> Array:
     """Points within the radii, or any number from `cap` up. Crowds are told from a thinned search."""
     backend = search.backend
     if not cap:
-        return search.counts(queries, radii)
+        return search.counts(queries, squared_radii)
     probes = spaced_rows(backend, len(queries), PROBES)
-    if backend.to_host(search.counts(queries[probes], radii[probes])).mean() <= 4 * cap:
-        return search.counts(queries, radii)
-    counts = _capped_counts(search.thinned, queries, radii, cap)
+    if backend.to_host(search.counts(queries[probes], squared_radii[probes])).mean() <= 4 * cap:
+        return search.counts(queries, squared_radii)
+    counts = _capped_counts(search.thinned, queries, squared_radii, cap)
     rows = backend.xp.flatnonzero(counts < cap)
     if len(rows):
-        counts[rows] = search.counts(queries[rows], radii[rows])
+        counts[rows] = search.counts(queries[rows], squared_radii[rows])
     return counts

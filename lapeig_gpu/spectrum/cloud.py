@@ -11,10 +11,11 @@ from ..errors import INPUT, Message
 from ..graph.nodes import Nodes
 from ..graph.weight_function import WeightFunction
 from ..neighbors.kd_order import spaced_rows
+from ..neighbors.rule import RadiusRule
 from ..neighbors.search import Search
 from ..options import GraphOptions
 from ..radius.automatic import OFF_TIES, NeighborDistances, paper_radius
-from ..radius.local import RadiusRule, bounded_neighbours, local_radii
+from ..radius.local import bounded_neighbours, local_radii
 from .estimate import MOST_STRAYS, POINTS_PER_VALUE
 from .selection import Selection
 

@@ -8,8 +8,9 @@ import numpy as np
 from ..backends.records import Array
 from ..graph.nodes import Nodes
 from ..graph.rows import Rows
+from ..neighbors.rule import RadiusRule
 from ..options import GraphOptions
-from ..radius.local import RadiusRule, bounded_neighbours
+from ..radius.local import bounded_neighbours
 
 
 @dataclass(frozen=True)

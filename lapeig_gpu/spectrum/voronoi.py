@@ -11,8 +11,9 @@ import numpy as np
 from ..backends import Backend, csr
 from ..backends.cells import CLOSED, CORNER_LIMIT, OPEN
 from ..backends.records import Array, Csr, blocks_of
+from ..neighbors.rule import RadiusRule
 from ..neighbors.search import Search
-from ..radius.local import RadiusRule, bounded_neighbours
+from ..radius.local import bounded_neighbours
 
 NEIGHBOURS = 24  # close 19 cells in 20 among random points
 _MOST_NEIGHBOURS = 768  # enough for scan lines that are about 100 spacings apart
