@@ -7,7 +7,7 @@ import numpy as np
 from .voronoi import Cells
 
 # The parts' margins. docs/spectra.md says on which shapes they were chosen.
-_RISE, _SCATTER, _CREASED, _ONE_SIDED, _OPEN = 1.3, 0.1, 2.0, 1.0, 0.35
+_RISE, _SCATTER, _CREASED, _ONE_SIDED, _OPEN = 1.35, 0.1, {1: 2.5, 2: 1.6}, 0.5, 0.35
 _CURVED = 0.35  # of a crease's margin
 _POOL = 9  # eigenvalues on either side
 
@@ -38,6 +38,6 @@ def cell_errors(fine: Resolution, coarse: Resolution | None, dim: int) -> np.nda
     creased = min(cells.bent, max(creased, _CURVED * cells.bent))
     # These show trouble at the finer resolution alone, even where two errors cancel in the change.
     squares += (
-        (_CREASED * creased) ** 2 + (_ONE_SIDED * cells.one_sided) ** 2 + (_OPEN * cells.open_share) ** 2
+        (_CREASED[dim] * creased) ** 2 + (_ONE_SIDED * cells.one_sided) ** 2 + (_OPEN * cells.open_share) ** 2
     )
     return np.where(values > 0, (np.sqrt(squares) + tol) * values, coarse.values)
