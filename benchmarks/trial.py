@@ -92,9 +92,9 @@ class Trial:
         return min([first, *(used + self.measure(step)[1] for _ in range(2 if first - used < 2 else 0))])
 
     def time_repeatedly(self, step: Callable[[], Result]) -> tuple[Result, float]:
-        """The last result and the best of three. No result is held during the next step."""
+        """The last result and the best time. No result is held during the next step."""
         result, seconds = self.time(step)
-        for _ in range(2 if seconds < 2 else 0):
+        for _ in range(max(2, min(30, int(1 / seconds))) if seconds < 4 else 0):
             del result
             result, again = self.measure(step)
             seconds = min(seconds, again)

@@ -4,7 +4,7 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
-from scipy.spatial import KDTree
+import scipy  # loads `spatial` on first use, which spares other fits its import
 
 from ..backends import Backend, NumpyBackend
 from ..backends.records import Array
@@ -27,8 +27,8 @@ class MeshExtension:
         # Faces of a like size share a tree, so that a few long ones do not widen every search.
         octaves = np.frexp(np.maximum(radii, np.median(radii)))[1]
         groups = [np.flatnonzero(octaves == octave) for octave in np.unique(octaves)]
-        self._groups = [(faces, KDTree(centres[faces]), radii[faces].max()) for faces in groups]
-        self._vertices = KDTree(self._points)
+        self._groups = [(faces, scipy.spatial.KDTree(centres[faces]), radii[faces].max()) for faces in groups]
+        self._vertices = scipy.spatial.KDTree(self._points)
 
     def interpolate(self, data: Any, columns: Array) -> Averages:
         backend, host = self._backend, NumpyBackend()

@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse
 from scipy.sparse.csgraph import connected_components
-from scipy.spatial import KDTree
 
 from ..errors import INPUT, Message, Option
 from .triangulation import FLAT, NEXT, PREVIOUS, Triangulation, areas_of, following
@@ -53,7 +52,7 @@ def build_surface(points: np.ndarray, triangles: np.ndarray) -> Surface:
     is_used = vertices >= 0
     outliers = unused = np.flatnonzero(~is_used)
     if len(unused):
-        distances, nearest = KDTree(places[is_used], balanced_tree=False).query(places[unused])
+        distances, nearest = scipy.spatial.KDTree(places[is_used], balanced_tree=False).query(places[unused])
         vertices[unused], outliers = vertices[is_used][nearest], unused[distances > tolerance]
     return Surface(triangulation, unit, vertices, is_used, outliers)
 
@@ -149,7 +148,9 @@ def _merge_corners(
         # Exact repeats go first, since many at one place would make a quadratic number of pairs.
         twins = rim[_any_member(_locations(places[rim]))]
         distinct = rim[twins == rim]
-        near = KDTree(places[distinct], balanced_tree=False).query_pairs(tolerance, output_type="ndarray")
+        near = scipy.spatial.KDTree(places[distinct], balanced_tree=False).query_pairs(
+            tolerance, output_type="ndarray"
+        )
         pairs += [np.stack([rim, twins])[:, twins != rim], distinct[near.T]]
     links = np.hstack(pairs)
     return _any_member(_components(len(places), *links)) if links.size else None
