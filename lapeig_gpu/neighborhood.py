@@ -12,7 +12,7 @@ from scipy.sparse.linalg import LinearOperator
 
 from .backends.records import Array
 from .eigen.embedding import Components, embed
-from .errors import INPUT, ConvergenceError, DisconnectedGraphWarning, IfOffered, Message, Option, PythonOnly
+from .errors import INPUT, DisconnectedGraphWarning, IfOffered, Message, Option
 from .graph.built import BuiltGraph
 from .graph.definition import Definition
 from .graph.functions import apply_laplacian, smooth
@@ -180,8 +180,7 @@ class NeighborhoodGraph:
                 found = embed(level, built.rows, options, built.dtype, self._seed, reporter)
             unit = 1.0 if options.normalized else built.weight_unit
             if not found.error <= options.tol:
-                message = describe_shortfall(found.error, found.iterations, options.tol)
-                raise ConvergenceError(message, found.values * unit, backend.to_host(found.vectors))
+                raise found.shortfall(options.tol, found.values * unit, backend.to_host(found.vectors))
             result = Eigenmap(
                 embedding=self._origin.restore(found.vectors, backend),
                 eigenvalues=found.values * unit,
@@ -255,16 +254,6 @@ def check_column_count(count: int, n_rows: int, n_distinct: int) -> None:
             f" has only {n_distinct:,} distinct rows, so only {n_distinct - 1:,} column(s) carry information",
         )
     raise ValueError(Message(Option("n_components", count), " is too many: ", cause, ". Ask for fewer."))
-
-
-def describe_shortfall(error: float, iterations: int, tol: float) -> str:
-    return Message(
-        f"The eigenvalues are good to about {error:.1e} after {iterations} iterations",
-        IfOffered(", short of ", Option("tol", tol, "g")),
-        ".",
-        IfOffered(" Raise ", Option("max_iter"), " or ", Option("tol"), "."),
-        PythonOnly(" The best pairs so far are on this exception, as `eigenvalues` and `embedding`."),
-    )
 
 
 def _describe_components(sizes: np.ndarray, options: SolverOptions, is_precomputed: bool) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..backends.panels import leading_signs
 from ..backends.records import PANEL_WIDTH, Array
-from ..errors import Message, Option
+from ..errors import ConvergenceError, IfOffered, Message, Option, PythonOnly
 from ..graph.rows import Rows
 from ..laplacian.null_space import component_waves
 from ..multigrid.hierarchy import Level
@@ -36,6 +36,17 @@ class Embedding(NamedTuple):
     iterations: int
     error: float
     components: Components
+
+    def shortfall(self, tol: float, values: np.ndarray, vectors: np.ndarray) -> ConvergenceError:
+        """For a solve that missed `tol`. It carries these best pairs, in the caller's units."""
+        message = Message(
+            f"The eigenvalues are good to about {self.error:.1e} after {self.iterations} iterations",
+            IfOffered(", short of ", Option("tol", tol, "g")),
+            ".",
+            IfOffered(" Raise ", Option("max_iter"), " or ", Option("tol"), "."),
+            PythonOnly(" The best pairs so far are on this exception, as `eigenvalues` and `embedding`."),
+        )
+        return ConvergenceError(message, values, vectors)
 
 
 def embed(

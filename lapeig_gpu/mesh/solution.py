@@ -7,9 +7,8 @@ import scipy.linalg
 
 from ..backends import Backend, NumpyBackend
 from ..eigen.embedding import Embedding
-from ..errors import ConvergenceError, IfOffered, Message, Option
+from ..errors import IfOffered, Message, Option
 from ..inputs import precision_of, read_points
-from ..neighborhood import describe_shortfall
 from ..options import SolverOptions
 from ..progress import Reporter
 from .delaunay import flip_to_delaunay
@@ -81,8 +80,7 @@ def solve_mesh(
         iterations=max(1, found.iterations),
     )
     if not found.error <= options.tol:
-        message = describe_shortfall(found.error, found.iterations, options.tol)
-        raise ConvergenceError(message, solution.values, solution.vectors)
+        raise found.shortfall(options.tol, solution.values, solution.vectors)
     return solution
 
 

@@ -6,10 +6,9 @@ import numpy as np
 
 from ..backends.records import Array
 from ..eigen.embedding import Embedding, embed
-from ..errors import INPUT, ConvergenceError, Message
+from ..errors import INPUT, Message
 from ..graph.rows import Rows
 from ..multigrid.hierarchy import Level
-from ..neighborhood import describe_shortfall
 from ..options import SolverOptions
 from ..progress import Reporter
 
@@ -49,8 +48,7 @@ def solve(
     with reporter.stage("solve"):
         found = embed(level, rows, SolverOptions(n_components=k, tol=tol), dtype, seed, reporter)
     if not found.error <= tol:
-        message = describe_shortfall(found.error, found.iterations, tol)
-        raise ConvergenceError(message, found.values, level.backend.to_host(found.vectors))
+        raise found.shortfall(tol, found.values, level.backend.to_host(found.vectors))
     return found
 
 
