@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 from scipy.sparse.csgraph import reverse_cuthill_mckee
-from scipy.sparse.linalg import splu
+from scipy.sparse.linalg import LinearOperator, eigsh, splu
 
 _LEAF = 128
+_SHIFT = 1e-3
 _THICK = 30  # the degree from which dissection beats the minimum-degree order
 
 
@@ -35,3 +36,18 @@ def factorize(
     factors = splu(matrix[order][:, order].T, within, diag_pivot_thresh=0, options={"SymmetricMode": True})
     back = np.argsort(order)
     return lambda vector: factors.solve(vector[order])[back]
+
+
+def shift_invert(
+    stiffness: Any, mass: Any, k: int, is_tuned: bool, points: np.ndarray | None = None
+) -> np.ndarray:
+    """A shape's k lowest eigenvalues after the zero, with SciPy's defaults or tuned.
+
+    Tuned is the standard form of the problem, `tol=1e-5`, and a better order: nested dissection of any
+    `points`.
+    """
+    if not is_tuned:
+        return np.sort(eigsh(stiffness, k + 1, mass, sigma=-_SHIFT)[0])[1:]
+    solve, roots = factorize((stiffness + _SHIFT * mass).tocsr(), points, thick=0), np.sqrt(mass.diagonal())
+    inverse = LinearOperator(stiffness.shape, lambda x: roots * solve(roots * x), dtype=float)
+    return np.sort(1 / eigsh(inverse, k + 1, tol=1e-5)[0] - _SHIFT)[1:]

@@ -6,16 +6,14 @@ from collections.abc import Callable, Iterator
 from importlib.util import find_spec
 
 import numpy as np
-from scipy.sparse.linalg import LinearOperator, eigsh
 from scipy.spatial import Delaunay
 
 from lapeig_gpu import laplace_beltrami
 
-from .factorization import factorize
+from .factorization import shift_invert
 
 Shape = tuple[np.ndarray, np.ndarray, np.ndarray]  # vertices, faces and eigenvalues
 _WAVES = np.mgrid[-40:41, -40:41].reshape(2, -1).T
-_SHIFT = 1e-3
 
 
 def tetrahedron(n: int, jitter: float, seed: int = 0) -> Shape:
@@ -62,16 +60,11 @@ def prism(n: int, seed: int) -> Shape:
     )
 
 
-def _shift_invert(vertices: np.ndarray, faces: np.ndarray, k: int, is_tuned: bool) -> np.ndarray:
+def _peer(vertices: np.ndarray, faces: np.ndarray, k: int, is_tuned: bool) -> np.ndarray:
     from robust_laplacian import mesh_laplacian
 
     stiffness, mass = mesh_laplacian(vertices, faces)
-    # Tuned is nested dissection, the standard form of the problem, and no more digits than the mesh has.
-    if not is_tuned:
-        return np.sort(eigsh(stiffness, k + 1, mass, sigma=-_SHIFT)[0])[1:]
-    solve, roots = factorize((stiffness + _SHIFT * mass).tocsr(), vertices, thick=0), np.sqrt(mass.diagonal())
-    inverse = LinearOperator(stiffness.shape, lambda x: roots * solve(roots * x), dtype=float)
-    return np.sort(1 / eigsh(inverse, k + 1, tol=1e-5)[0] - _SHIFT)[1:]
+    return shift_invert(stiffness, mass, k, is_tuned, vertices)
 
 
 def speed(device: str) -> None:
@@ -80,8 +73,8 @@ def speed(device: str) -> None:
         "lapeig_gpu": lambda k: laplace_beltrami(vertices, k, faces=faces, device=device).eigenvalues
     }
     if find_spec("robust_laplacian"):
-        contestants["robust_laplacian + eigsh, tuned"] = lambda k: _shift_invert(vertices, faces, k, True)
-        contestants["robust_laplacian + eigsh"] = lambda k: _shift_invert(vertices, faces, k, False)
+        contestants["robust_laplacian + eigsh, tuned"] = lambda k: _peer(vertices, faces, k, True)
+        contestants["robust_laplacian + eigsh"] = lambda k: _peer(vertices, faces, k, False)
     small = tetrahedron(20_000, jitter=0.25)
     for k in (10, 40):  # loads the kernels
         laplace_beltrami(small[0], k, faces=small[1], device=device)

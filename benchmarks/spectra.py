@@ -7,14 +7,13 @@ from functools import partial
 from importlib.util import find_spec
 
 import numpy as np
-from scipy.sparse.linalg import LinearOperator, eigsh
 
 from lapeig_gpu import laplace_beltrami
 from lapeig_gpu.manifolds import SHAPES
 
-from .factorization import factorize
+from .factorization import shift_invert
 
-_POINTS, _SHIFT = 100_000, 1e-3
+_POINTS = 100_000
 
 
 def _ours(device: str, points: np.ndarray, k: int) -> np.ndarray:
@@ -22,15 +21,10 @@ def _ours(device: str, points: np.ndarray, k: int) -> np.ndarray:
 
 
 def _peer(is_tuned: bool, points: np.ndarray, k: int) -> np.ndarray:
-    """As its manual has it, or with a better elimination order and no more accuracy than ours."""
     from robust_laplacian import point_cloud_laplacian
 
     stiffness, mass = point_cloud_laplacian(points)
-    if not is_tuned:
-        return np.sort(eigsh(stiffness, k + 1, mass, sigma=-_SHIFT)[0])[1:]
-    solve, roots = factorize((stiffness + _SHIFT * mass).tocsr(), None), np.sqrt(mass.diagonal())
-    inverse = LinearOperator(stiffness.shape, lambda x: roots * solve(roots * x), dtype=float)
-    return np.sort(1 / eigsh(inverse, k + 1, tol=1e-5)[0] - _SHIFT)[1:]
+    return shift_invert(stiffness, mass, k, is_tuned)
 
 
 def main(device: str = "cpu") -> None:
