@@ -17,7 +17,7 @@ from .peer_graphs import PeerGraph, degrees_of, nearest_graph, same_graph
 from .trial import ACCURACY, SMOOTHING_TIME, Trial, peak_host_bytes
 
 
-def _ritz_values(weights: Any, vectors: np.ndarray, normalized: bool) -> np.ndarray:
+def ritz_values(weights: Any, vectors: np.ndarray, normalized: bool) -> np.ndarray:
     """In the span of a peer's vectors, in float64 and untimed. The span holds the constant's place."""
     degrees, vectors = degrees_of(weights)[:, None], vectors.astype(np.float64)
     mass = degrees if normalized else 1
@@ -33,7 +33,7 @@ def _loosest(
     error_of: Callable[[Any], float] | None = None,
 ) -> dict[str, Any]:
     """Only the setting that counts is repeated. By default, `solve` returns eigenvectors."""
-    error_of = error_of or (lambda u: trial.error(_ritz_values(graph.weights, u, trial.normalized)))
+    error_of = error_of or (lambda u: trial.error(ritz_values(graph.weights, u, trial.normalized)))
     for setting in settings:
         step = partial(solve, **setting)
         answer, seconds = trial.time(step, graph.seconds)
@@ -65,19 +65,27 @@ def _ladder(*rungs: tuple[str, float]) -> list[dict[str, Any]]:
     return [{"dtype": dtype, "tol": tol} for dtype, tol in rungs]
 
 
+EIGSH_SETTINGS = _ladder(
+    ("float32", 0.1), ("float32", 0.02), ("float32", 1e-3), ("float64", 1e-3), ("float64", 1e-6)
+)
+
+
+def eigsh_vectors(
+    weights: Any, normalized: bool, count: int, largest: float, dtype: str, tol: float
+) -> np.ndarray:
+    """Lanczos for the top of the reflected spectrum, which needs no factorisation.
+
+    `tol` is relative to `largest`, the last of the eigenvalues that are wanted.
+    """
+    reflected, top, roots = _reflected(weights, normalized, dtype)
+    options = {"ncv": max(48, 2 * count + 1), "v0": _start(len(roots), dtype)}
+    return eigsh(reflected, count, which="LA", tol=tol * largest / top, **options)[1] / roots
+
+
 def scipy_eigsh(trial: Trial) -> dict[str, Any]:
-    """Lanczos for the top of the reflected spectrum, which needs no factorisation."""
     graph, count, largest = same_graph(trial), trial.case.k + 1, max(trial.reference["eigenvalues"])
-
-    def solve(dtype: str, tol: float) -> np.ndarray:
-        reflected, top, roots = _reflected(graph.weights, trial.normalized, dtype)
-        options = {"ncv": max(48, 2 * count + 1), "v0": _start(len(roots), dtype)}
-        return eigsh(reflected, count, which="LA", tol=tol * largest / top, **options)[1] / roots
-
-    settings = _ladder(
-        ("float32", 0.1), ("float32", 0.02), ("float32", 1e-3), ("float64", 1e-3), ("float64", 1e-6)
-    )
-    return _loosest(trial, graph, settings, solve)
+    solve = partial(eigsh_vectors, graph.weights, trial.normalized, count, largest)
+    return _loosest(trial, graph, EIGSH_SETTINGS, solve)
 
 
 def scipy_shift_invert(trial: Trial) -> dict[str, Any]:
@@ -122,7 +130,7 @@ def scikit_learn(solver: str, own_graph: bool, trial: Trial) -> dict[str, Any]:
         return spectral_embedding(weights, n_components=trial.case.k + 1, eigen_tol=eigen_tol, **options)
 
     def error_of(vectors: np.ndarray) -> float:
-        return trial.error(_ritz_values(weights, vectors, trial.normalized), exact())
+        return trial.error(ritz_values(weights, vectors, trial.normalized), exact())
 
     # Self-loops barely move the eigenvalues, so the same graph's tolerance needs no fit of its own.
     unit = 1.0 if solver == "arpack" else float(max(exact() if own_graph else trial.reference["eigenvalues"]))

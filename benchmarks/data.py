@@ -2,8 +2,10 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import permutations
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 
 def _unit_sphere(dim: int) -> Callable[[np.random.Generator, int], np.ndarray]:
@@ -51,6 +53,32 @@ def _embeddings(dim: int, rng: np.random.Generator, n: int) -> np.ndarray:
     )
 
 
+def _patches(rng: np.random.Generator, n: int) -> np.ndarray:
+    """50 principal components of distinct 8 x 8 patches of scikit-learn's two photos, in reading order.
+
+    They have half a million. Further ones come from the photos turned, mirrored and with colours swapped.
+    """
+    from sklearn.datasets import load_sample_images
+
+    windows = [
+        sliding_window_view(photo, (8, 8, 3)).reshape(-1, 192) for photo in load_sample_images().images
+    ]
+    patches = np.concatenate(windows)
+    patches = patches[np.sort(np.unique(patches.view("V192"), return_index=True)[1])]
+    axes = np.linalg.eigh(np.cov(patches[::10].T))[1][:, :-51:-1].astype(np.float32).reshape(8, 8, 3, 50)
+    # Rearranging the axes is the same as rearranging every patch.
+    views = [
+        np.rot90(side, turns)[:, :, list(colours)].reshape(192, 50) / 255
+        for colours in permutations(range(3))
+        for side in (axes, axes[::-1])
+        for turns in range(4)
+    ]
+    if n > len(views) * len(patches):
+        raise ValueError(f"The photos give only {len(views) * len(patches):,} patches.")
+    points = np.concatenate([patches @ view for view in views[: -(-n // len(patches))]])
+    return points[np.sort(rng.choice(len(points), n, replace=False))]
+
+
 CLOUDS: dict[str, Callable[[np.random.Generator, int], np.ndarray]] = {
     "circle": _unit_sphere(1),
     "sphere": _unit_sphere(2),
@@ -60,6 +88,7 @@ CLOUDS: dict[str, Callable[[np.random.Generator, int], np.ndarray]] = {
     "uneven": _uneven,
     "clustered": _clustered,
     "cells": _cells,
+    "patches": _patches,
     "embeddings": partial(_embeddings, 768),
     "wide embeddings": partial(_embeddings, 3000),
 }

@@ -9,7 +9,10 @@ from typing import NamedTuple
 
 
 class Progress(NamedTuple):
-    """One report: the stage, the share of it that is done (0 to 1), and a short remark."""
+    """One report: the stage, the share of it that is done (0 to 1), and a short remark.
+
+    A remark that is a `Message` is advice, which should stay in view.
+    """
 
     stage: str
     done: float
@@ -35,7 +38,7 @@ def _print(progress: Progress) -> None:
 class Reporter:
     def __init__(self, verbose: bool | Listener = False) -> None:
         self._listener = verbose if callable(verbose) else _print if verbose else None
-        self._stage = ""
+        self._stage, self.is_heard = "", self._listener is not None
         self.seconds: dict[str, float] = {}
 
     @contextmanager

@@ -9,6 +9,7 @@ from ..backends.records import TILE, Array
 from .brute import BruteSearch
 from .faiss import FaissSearch
 from .kd_order import boxes_on_host, kd_order, spaced_numbers, spaced_rows, squared_gaps, typical_point
+from .rule import RadiusRule
 from .search import Search
 from .tiles import TileSearch
 
@@ -50,7 +51,7 @@ def choose_index(
         return build_index(backend, points, method)
     index = build_index(backend, points, "tiles")
     ordered = index.search.points
-    affordable = (dim / backend.tile_cost + _FILTER_OVERHEAD) / dim
+    affordable = _filter_cost(backend, dim)
     if (
         affordable >= 1
         or _unpruned_share(backend, ordered, squared_radius, has_floor) <= affordable
@@ -58,6 +59,21 @@ def choose_index(
     ):
         return index
     return Index(BruteSearch(backend, ordered), index.order)
+
+
+def exact_cost(search: Search, rule: RadiusRule) -> float:
+    """Roughly what the search takes for each point of a graph, in pairs that a tile measures."""
+    backend, (n, dim) = search.backend, search.points.shape
+    if not isinstance(search, TileSearch):
+        return n * _filter_cost(backend, dim)
+    share = _unpruned_share(backend, search.points, rule.squared_radius, rule.floor > 0)
+    # Two sampled pairs of tiles may be near by chance. One pass finds the radii, and another the edges.
+    return 2 * n * max(0, share - 2 / (_PROBES * _TARGETS))
+
+
+def _filter_cost(backend: Backend, dim: int) -> float:
+    """Of a pair, relative to measuring it in a tile."""
+    return (dim / backend.tile_cost + _FILTER_OVERHEAD) / dim
 
 
 def _edge_share(backend: Backend, points: Array, squared_radius: float) -> float:

@@ -1,0 +1,1 @@
+"""The search that `recall` below 1 allows."""

@@ -1,0 +1,96 @@
+"""Neighbours from the clusters near each point. Distances are exact and squared, but some may be missed."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..backends import Backend, csr
+from ..backends.clusters import Clusters
+from ..backends.records import TILE, Array, Csr, blocks_of
+from ..neighbors.rechecking import Candidates
+from ..neighbors.rule import RadiusRule, least_squared_radius
+from ..progress import report_progress
+from .kmeans import nearby_centers
+
+# A point probes this many clusters wherever its ball reaches them at all. Along a curve or a surface that is
+# every one. Without it, a graph that kept 98% of its edges could still be cut at each border.
+_SURE_PROBES = 3
+_SPARE_ENTRIES = 2  # of a list: the point itself, and one to show whether the radius holds more
+_TILES_A_REPORT = 1 << 15
+
+
+class Neighbors(NamedTuple):
+    """Of some points, each of which is its own neighbour too."""
+
+    squared_radii: Array
+    keys: list[Array]  # parts, of `point << 32 | neighbour`. A key may repeat
+    pairs: float  # that were measured, for each point on average
+
+
+def list_length(rule: RadiusRule) -> int:
+    return 0 if rule.is_uniform else max(rule.floor, rule.ceiling) + _SPARE_ENTRIES
+
+
+class Prober:
+    """A point probes a cluster if its border is nearer than `depth` times the point's radius so far.
+
+    Only the `breadth` clusters nearest to its own are considered. A point's neighbours do not depend on which
+    other points are asked about, so a sample shows what all would get.
+    """
+
+    def __init__(self, backend: Backend, clusters: Clusters, n: int, breadth: int, depth: float) -> None:
+        self.backend, self.n_clusters, self._clusters, self._n = backend, len(clusters.centers), clusters, n
+        self._nearby = nearby_centers(backend, clusters.centers, breadth)
+        self.breadth, self.depth = breadth, depth
+
+    def widen(self) -> None:
+        self.breadth *= 2
+        self._nearby = nearby_centers(self.backend, self._clusters.centers, self.breadth)
+
+    def neighbors(self, points: Array, rule: RadiusRule) -> Neighbors:
+        """`points` are distinct int32 numbers."""
+        backend, xp, count = self.backend, self.backend.xp, len(points)
+        dtype, length = self._clusters.centers.dtype, list_length(rule)
+        squared_radius = max(rule.squared_radius, least_squared_radius(dtype))
+        if rule.is_uniform:
+            return self._within(points, xp.full(count, squared_radius, dtype))
+
+        indptr, size = xp.arange(count + 1, dtype=np.int64) * length, count * length
+        lists = Csr(indptr, xp.zeros(size, np.int32), xp.full(size, np.inf, dtype), count, self._n)
+        pairs = self._probe(points, xp.full(count, np.inf if rule.floor else squared_radius, dtype), lists)[1]
+        squared_radii, counts = xp.empty(count, dtype), xp.empty(count, np.int32)
+        bounds = squared_radius, rule.floor, rule.ceiling, least_squared_radius(dtype)
+        backend.launch("apply_rule", count, lists, *bounds, squared_radii, counts)
+        edges = Candidates(lists, counts, squared_radii).edges(backend)
+        del lists
+        keys = [self._keys(points, edges)]
+        # Ties, or a radius with no ceiling, may hold more than a list does.
+        if len(crowded := xp.flatnonzero(counts == length)):
+            rest = self._within(points[crowded], squared_radii[crowded])
+            keys, pairs = keys + rest.keys, pairs + rest.pairs * len(crowded) / count
+        return Neighbors(squared_radii, keys, pairs)
+
+    def _within(self, points: Array, squared_radii: Array) -> Neighbors:
+        """One pass counts the neighbours, and a second lists them."""
+        backend, dtype = self.backend, squared_radii.dtype
+        no_lists = csr.allocate(backend, backend.xp.zeros(len(points) + 1, np.int64), self._n, dtype)
+        counts, pairs = self._probe(points, squared_radii, no_lists)
+        edges = csr.allocate(backend, csr.offsets_of(backend, counts), self._n, dtype)
+        self._probe(points, squared_radii, edges)
+        return Neighbors(squared_radii, [self._keys(points, edges)], 2 * pairs)
+
+    def _keys(self, points: Array, edges: Csr) -> Array:
+        return (points.astype(np.int64) << 32)[csr.rows_of(self.backend, edges)] | edges.indices
+
+    def _probe(self, points: Array, limits: Array, lists: Csr) -> tuple[Array, float]:
+        """See the kernel `probe_clusters`. Returns its counts, and the mean number of pairs measured."""
+        backend, xp, count, n_tiles = self.backend, self.backend.xp, len(points), len(self._clusters.homes)
+        row_of, (counts, measured) = xp.full(self._n, -1, np.int32), xp.empty((2, count), np.int32)
+        row_of[points] = xp.arange(count, dtype=np.int32)
+        arguments = self._clusters, self._nearby, self.depth, _SURE_PROBES, row_of, limits, lists
+        step = blocks_of(n_tiles, blocks_of(count, TILE * _TILES_A_REPORT))
+        for first in range(0, n_tiles, step):
+            backend.launch("probe_clusters", min(step, n_tiles - first), first, *arguments, counts, measured)
+            if first + step < n_tiles:
+                report_progress((first + step) / n_tiles)
+        return counts, TILE * backend.summarize(measured).total / count
