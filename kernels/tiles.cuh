@@ -10,9 +10,10 @@
 // set where column j is joined.
 struct Octet { Real distance[8], radius[8]; u32 joined; };
 
+// A tile past the last point holds ghosts, and is whole.
 INLINE u32 valid_bits(const Tiles& tiles, i64 tile) {
   i64 size = tiles.n - 32 * tile;
-  return size >= 32 ? ALL_LANES : (1u << size) - 1;
+  return size >= 32 || size <= 0 ? ALL_LANES : (1u << size) - 1;
 }
 
 // `shrink` scales the squared radii.

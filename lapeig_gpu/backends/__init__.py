@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from ..distributed.group import ALONE, Group
 from ..errors import DeviceError
 from .base import Backend
 from .numpy.backend import NumpyBackend
@@ -23,16 +24,20 @@ def cuda_index_of(array: Any) -> int | None:
     return int(index) if kind in _DLPACK_CUDA else None
 
 
-def select_backend(device: str, data_index: int | None = None) -> Backend:
-    """The backend for a `device` option. With no number in it, data on a card stays on that card."""
+def select_backend(device: str, data_index: int | None = None, group: Group = ALONE) -> Backend:
+    """The backend for a `device` option. With no number in it, data on a card stays on that card.
+
+    Otherwise the ranks of a node take its cards in turn.
+    """
     if device == "cpu":
-        return NumpyBackend()
+        return NumpyBackend().among(group)
     from .cuda.device import open_device
 
     number = device.partition(":")[2]
     try:
-        return open_device(int(number) if number else data_index)
+        turn = None if group.is_alone else group.place_on_node
+        return open_device(int(number) if number else data_index, turn).among(group)
     except DeviceError:
         if device != "auto" or data_index is not None:
             raise
-        return NumpyBackend()
+        return NumpyBackend().among(group)

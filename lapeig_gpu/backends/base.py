@@ -1,11 +1,14 @@
 """What a device provides to the shared algorithms."""
 
+import copy
+import math
 from abc import abstractmethod
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
+from ..distributed.group import ALONE, Group
 from ..errors import GraphTooLargeError, IfOffered, Message, Option
 from .records import (
     INDICATOR,
@@ -36,12 +39,14 @@ class Backend(Searching):
     """It holds nothing of any one job, so threads and stored searches may share it."""
 
     name: str
+    group: Group = ALONE  # the ranks over which the rows of its arrays are spread
     xp: Any  # the array module
     sparse: Any  # its scipy.sparse
     compiles_slowly = False  # whether small jobs do better to avoid `with_tiles`
     vector_dtype: type  # the precision that vectors start in
     narrowest_panel: int
     long_row_split: int  # work items that share a long row of a CSR matrix
+    rounds_directions = False  # whether `apply_tiles_to_direction` may
     weighs_by_edge = False  # whether visiting only the edges of a weighted tile beats taking it whole
     blas_entries: int  # of a block, that BLAS is given at once
 
@@ -86,6 +91,31 @@ class Backend(Searching):
     def multiply_sparse(self, left: Csr, right: Csr) -> Csr:
         """In float64. `right` has ascending columns, or is a result of this."""
 
+    def among(self, group: Group) -> Self:
+        """The same device, as one of a group."""
+        backend = copy.copy(self)
+        backend.group = group
+        return backend
+
+    def summarize_all(self, values: Array) -> Summary:
+        """Of the values of all the ranks, some of which may have none."""
+        if self.group.is_alone:
+            return self.summarize(values)
+        own = self.summarize(values) if values.size else Summary(math.inf, -math.inf, 0.0)
+        least, greatest, totals = np.transpose(self.group.share(tuple(own)))
+        with np.errstate(invalid="ignore", over="ignore"):
+            return Summary(float(least.min()), float(greatest.max()), float(totals.sum()))
+
+    def host_buffer(self, shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+        """Host memory for a passing copy, of the kind that the device reaches fastest."""
+        return np.empty(shape, dtype)
+
+    def to_host_buffer(self, array: Array) -> np.ndarray:
+        return self.to_host(array)
+
+    def from_host_buffer(self, values: np.ndarray, out: Array) -> None:
+        out[...] = values
+
     def for_products(self, matrix: Csr) -> Csr:
         """The form that `apply_csr` and `relax_rows` take."""
         return matrix
@@ -96,7 +126,7 @@ class Backend(Searching):
 
     def activate(self) -> AbstractContextManager[None]:
         """Surrounds each job. Jobs may nest."""
-        return job_threads()
+        return job_threads(self.group.cores)
 
     def make_room(self, size: int) -> None:
         """Called between the stages of a job that needs about `size` bytes in all."""
@@ -134,9 +164,10 @@ class Backend(Searching):
         self.launch("advance_subspace", 2 * n, subspace, coefficients, Constant(width))
 
     def apply_tiles(self, graph: TileGraph, x: Array, y: Array) -> Array:
-        """See `Laplacian.apply`."""
+        """See `Laplacian.apply`. x has a row for each column of the graph, and y for each of its rows."""
         tiles, pairs, weighting, scale, scaled_sums = graph[:5]
-        return self.multiply_tiles(tiles, tiles, pairs, weighting, scale, x, y, scaled_sums, by_edge=True)
+        columns = tiles._replace(n=len(x))
+        return self.multiply_tiles(tiles, columns, pairs, weighting, scale, x, y, scaled_sums, by_edge=True)
 
     def apply_tiles_to_direction(self, graph: TileGraph, w: Array, y: Array) -> Array:
         """See `Laplacian.apply_to_direction`."""
@@ -144,7 +175,8 @@ class Backend(Searching):
         by_edge = graph.scale_spread > _CANCELLING_SPREAD or (
             self.weighs_by_edge and weighting.kind != INDICATOR
         )
-        return self.multiply_tiles(tiles, tiles, pairs, weighting, scale, w, y, scaled_sums, by_edge)
+        columns = tiles._replace(n=len(w))
+        return self.multiply_tiles(tiles, columns, pairs, weighting, scale, w, y, scaled_sums, by_edge)
 
     def multiply_tiles(
         self,

@@ -66,6 +66,14 @@ def select(backend: Backend, matrix: Csr, kept: Array) -> Csr:
     return matrix._replace(indptr=indptr, indices=matrix.indices[places], data=matrix.data[places])
 
 
+def take_rows(backend: Backend, matrix: Csr, rows: Array) -> Csr:
+    starts = matrix.indptr[rows]
+    indptr = offsets_of(backend, matrix.indptr[rows + 1] - starts)
+    size = int(indptr[-1])
+    places = backend.xp.arange(size) + (starts - indptr[:-1])[row_numbers(backend, indptr, size)]
+    return Csr(indptr, matrix.indices[places], matrix.data[places], len(rows), matrix.n_columns)
+
+
 def from_sorted_keys(backend: Backend, keys: Array, data: Array, n_rows: int, n_columns: int) -> Csr:
     """Keys are `row << 32 | column`."""
     xp = backend.xp
@@ -125,7 +133,7 @@ def indicator(backend: Backend, columns: Array, n_columns: int) -> Csr:
     """A 1 in each row, at its int32 column. A row whose column is negative is empty."""
     xp, n = backend.xp, len(columns)
     matrix = Csr(xp.arange(n + 1, dtype=np.int64), columns, xp.ones(n), n, n_columns)
-    return matrix if backend.summarize(columns).least >= 0 else select(backend, matrix, columns >= 0)
+    return matrix if not n or backend.summarize(columns).least >= 0 else select(backend, matrix, columns >= 0)
 
 
 class Product:

@@ -12,6 +12,7 @@ from .records import PANEL_WIDTH, Array, Constant, blocks_of
 
 _LEAST_SLAB = 256  # rows
 _MOST_SLABS = 1024
+_SEEDS, _RANK_STRIDE = 1 << 23, 100_003
 
 
 class ColumnSums(NamedTuple):
@@ -51,16 +52,16 @@ def add_scaled(
 
 
 def fill_with_noise(backend: Backend, seed: int, out: Array) -> Array:
-    """Uniform on [-1, 1)."""
-    backend.launch("fill_noise", out.size, seed, out)
+    """Uniform on [-1, 1), and different on each rank."""
+    backend.launch("fill_noise", out.size, (seed + _RANK_STRIDE * backend.group.rank) % _SEEDS, out)
     return out
 
 
 def add_up_slabs(backend: Backend, partial: Array) -> np.ndarray:
-    """The float64 sum over the first axis, on the host. The solvers' sums over rows all end here."""
+    """The float64 sum over the first axis and the ranks, on the host. The solvers' sums all end here."""
     totals = backend.xp.empty(partial.shape[1:])
     backend.launch("sum_slabs", totals.size // 4, partial, len(partial), totals)
-    return backend.to_host(totals)
+    return backend.group.sum(backend.to_host(totals))
 
 
 def _slabs(n: int) -> tuple[int, int]:
@@ -85,10 +86,10 @@ def _find_leading(backend: Backend, x: Array, ranks: Array | None, thresholds: n
 
 def column_peaks(backend: Backend, x: Array, ranks: Array | None = None) -> np.ndarray:
     """The largest magnitudes."""
-    return _find_leading(backend, x, ranks, np.full(x.shape[1], np.inf))[:, 0].max(axis=0)
+    return backend.group.max(_find_leading(backend, x, ranks, np.full(x.shape[1], np.inf))[:, 0].max(axis=0))
 
 
 def leading_signs(backend: Backend, x: Array, ranks: Array | None, share: float) -> np.ndarray:
     """In each column, the sign of the least-ranked entry that has `share` of the largest magnitude."""
     keys = _find_leading(backend, x, ranks, share * column_peaks(backend, x, ranks))[:, 1].min(axis=0)
-    return 1 - 2 * (keys % 2)
+    return 1 - 2 * (backend.group.min(keys) % 2)

@@ -33,7 +33,8 @@ class Csr(NamedTuple):
 class Tiles(NamedTuple):
     """Points in runs of 32 under a three-level box tree. The last point is repeated to fill its tile.
 
-    Nodes are numbered level by level, tiles first. Radii are squared.
+    Nodes are numbered level by level, tiles first. Radii are squared. In a graph that ranks share, whole
+    tiles of ghosts follow the n points. They are only ever columns.
     """
 
     coordinates: Array  # [tile][dim][32]

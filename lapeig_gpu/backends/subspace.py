@@ -92,6 +92,7 @@ def _project_with_blas(
         _stack(backend, sources, rows, images)
         backend.multiply_dense([(basis.T, images, chunk_sums)])
         totals += chunk_sums
+    totals = backend.group.on_device(backend, backend.group.sum, totals)
 
     known, matrices = size - unknown, xp.empty((2, size, size))
     for index in range(2):

@@ -21,13 +21,13 @@ _job = _Job()
 
 
 @contextmanager
-def job_threads() -> Iterator[None]:
+def job_threads(most: int | None = None) -> Iterator[None]:
     """Moves BLAS's threads to `run_in_parallel`. None outlives the job, so the process stays safe to fork."""
     if _job.threads:
         yield
         return
     with serial_blas() as threads:
-        _job.threads = threads
+        _job.threads = min(threads, most or threads)
         try:
             yield
         finally:

@@ -8,6 +8,8 @@ import scipy.sparse
 
 from ..backends import NumpyBackend
 from ..backends.records import Array
+from ..distributed.route import gather_rows
+from ..multigrid.gathering import gathered
 from ..multigrid.hierarchy import Level
 
 _NODES_PER_VECTOR = 5  # with fewer, LOBPCG's own dense problems are nearly as large
@@ -16,11 +18,16 @@ _HOST_NODES = 200  # up to which the host is faster than a card
 
 def is_small_for(level: Level, columns: int) -> bool:
     limit = _NODES_PER_VECTOR * columns
-    return level.n <= limit or level.n - level.null_space.count <= limit
+    return level.size <= limit or level.size - level.null_space.count <= limit
 
 
 def dense_pairs(level: Level, count: int) -> tuple[np.ndarray, np.ndarray]:
     """Up to `count` of the lowest values outside the null space, and their B-orthonormal vectors."""
+    if not (group := level.backend.group).is_alone:
+        laplacian = level.laplacian.as_csr()
+        whole = Level(gathered(laplacian), gather_rows(level.backend, level.mass), finer=level)
+        values, vectors = group.agree(dense_pairs(whole, count))
+        return values, vectors[laplacian.halo.first :][: level.n]
     to_host, weights = level.backend.to_host, level.laplacian.as_csr().weights
     parts = to_host(weights.data), to_host(weights.indices), to_host(weights.indptr)
     labels = level.null_space.labels if level.n else None

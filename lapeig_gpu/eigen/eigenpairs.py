@@ -55,7 +55,7 @@ def lowest_eigenpairs(
 ) -> Eigenpairs:
     """Returns its best even where `error` exceeds `tol`."""
     panels, width = block_shape(level.backend, count)
-    if level.n - level.null_space.count <= _DIRECT_NODES or is_small_for(level, panels * width):
+    if level.size - level.null_space.count <= _DIRECT_NODES or is_small_for(level, panels * width):
         vectors = dense_pairs(level, count)[1]
         return _wanted(
             level, measure(level, as_block(level, vectors, blocks_of(count, width), width, float)), count

@@ -56,11 +56,11 @@ def embed(
     backend, wanted, components = level.backend, options.n_components, rank_components(level, rows)
 
     def lowest(count: int) -> Eigenpairs:
-        if count > level.n - len(components.sizes):
+        if count > level.size - len(components.sizes):
             raise ValueError(
                 Message(
                     Option("n_components", wanted),
-                    f" is more than the graph's non-zero eigenvalues: its {level.n:,} points fall into "
+                    f" is more than the graph's non-zero eigenvalues: its {level.size:,} points fall into "
                     f"{len(components.sizes):,} components or more. Ask for fewer.",
                 )
             )
@@ -92,13 +92,13 @@ def rank_components(level: Level, rows: Rows) -> Components:
     """Of two components of one size, the one with the least-ranked node is first."""
     to_host, labels, masses = level.backend.to_host, level.null_space.labels, level.null_space.masses
     if labels is None:
-        return Components(None, np.array([rows.count]), masses)
-    sizes = np.bincount(labels if rows.nodes is None else labels[to_host(rows.nodes)])
-    least_ranks = np.full(len(sizes), level.n, np.int32)
+        return Components(None, np.array([rows.total]), masses)
+    sizes = rows.count_labels(labels, len(masses))
+    least_ranks = np.full(len(sizes), level.size, np.int32)
     np.minimum.at(
         least_ranks, labels, np.arange(level.n, dtype=np.int32) if rows.ranks is None else to_host(rows.ranks)
     )
-    ranking = np.lexsort((least_ranks, -sizes))
+    ranking = np.lexsort((level.backend.group.min(least_ranks), -sizes))
     return Components(np.argsort(ranking).astype(np.int32)[labels], sizes[ranking], masses[ranking])
 
 

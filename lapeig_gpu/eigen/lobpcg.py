@@ -168,6 +168,9 @@ class _Iteration:
         known = self.values.ravel() if self._knows_projection else None
         projection = subspace.project(backend, span(self._steps), self._mass, known)
         values, coefficients, biases = rayleigh_ritz(projection, self.values.size, _RIDGE[self.x.dtype])
+        # Ranks with different processors could find vectors of opposite signs.
+        values, biases = backend.group.agree((values, biases))
+        coefficients = backend.group.on_device(projection.backend, backend.group.agree, coefficients)
         slowest = active[-len(self._p) :]
         subspace.advance(backend, span(self._steps), coefficients, span(len(slowest)), slowest)
         self.values, self._steps, self.is_fresh = values.reshape(self.values.shape), len(slowest), False

@@ -23,8 +23,9 @@ def starting_block(cycle: Cycle, panels: int, count: int, seed: int) -> tuple[Ar
     """
     level, backend, columns = cycle.level, cycle.level.backend, panels * cycle.width
     coarse_block, values = _coarse_pairs(cycle.coarser, panels, count, seed + panels)
+    values, coarse_shift = backend.group.agree((values, cycle.coarser.shift))
     highest = max(values.max(), ZERO * level.norm) if len(values) else level.norm
-    cycle.use_shift(cycle.coarser.shift or SHIFT * highest)
+    cycle.use_shift(coarse_shift or SHIFT * highest)
 
     amplitudes = np.ones(columns, cycle.dtype)  # pure noise in the columns that the coarse level cannot fill
     amplitudes[: len(values)] = np.sqrt(_NOISE * np.maximum(values, ZERO * level.norm) / level.norm)
@@ -46,7 +47,9 @@ def _boosted(level: Level, factors: Array, highest: float) -> Array:
         return factors
     diagonal = level.laplacian.diagonal
     is_loose = (diagonal > 0) & (diagonal < 2 * highest * level.mass)
-    return factors * (1 + math.sqrt(level.n / max(level.backend.summarize(is_loose).total, 1)) * is_loose)
+    return factors * (
+        1 + math.sqrt(level.size / max(level.backend.summarize_all(is_loose).total, 1)) * is_loose
+    )
 
 
 def _coarse_pairs(cycle: Cycle, panels: int, count: int, seed: int) -> tuple[Array, np.ndarray]:
@@ -58,7 +61,7 @@ def _coarse_pairs(cycle: Cycle, panels: int, count: int, seed: int) -> tuple[Arr
         values, vectors = _subspace_iteration(cycle, columns, seed)
     else:
         start, values = starting_block(cycle, panels, count, seed)
-        if level.coarser.n >= _RESOLVING * columns:
+        if level.coarser.size >= _RESOLVING * columns:
             return start, values
         outcome = lobpcg(cycle, start, count, _COARSE_TOL, _COARSE_ITERATIONS)
         return (outcome.vectors * math.sqrt(level.masses.total)).astype(

@@ -7,13 +7,19 @@ import numpy as np
 
 from ..backends import Backend, csr
 from ..backends.records import Array, Csr
+from ..distributed.components import join_components
+from ..distributed.halo import NO_HALO, Halo
 
 
 class Laplacian(ABC):
-    """L = D - K on n nodes. Self-loops cancel, so they play no part."""
+    """L = D - K on n nodes. Self-loops cancel, so they play no part.
+
+    Among ranks, n counts a rank's own nodes, and panels have a row for each of those.
+    """
 
     backend: Backend
     n: int
+    halo: Halo = NO_HALO
     diagonal: Array
     jacobi_diagonal: Array  # J, with J⁻¹L safely under 2: about L's own, with one more heavy edge
 
@@ -33,28 +39,33 @@ class Laplacian(ABC):
 
 
 class CsrLaplacian(Laplacian):
-    def __init__(self, backend: Backend, weights: Csr) -> None:
+    def __init__(self, backend: Backend, weights: Csr, halo: Halo = NO_HALO) -> None:
         """Takes over symmetric float64 weights, and zeroes their diagonal. Coarse ones may be negative."""
-        self.backend, self.weights, self.n = backend, weights, weights.n_rows
+        self.backend, self.weights, self.n, self.halo = backend, weights, weights.n_rows, halo
         self.diagonal, self.heaviest, self.jacobi_diagonal = described = backend.xp.empty((3, self.n))
         backend.launch("describe_rows", self.n, weights, *described)
         self.product = csr.Product(backend, weights)
 
     def apply(self, x: Array, out: Array) -> Array:
-        return self.product.of_differences(x, out, is_exact=True)
+        return self.product.of_differences(self.halo.extend(x), out, is_exact=True)
 
     def apply_to_direction(self, w: Array, out: Array) -> Array:
-        return self.product.of_differences(w, out, is_exact=False)
+        return self.product.of_differences(self.halo.extend(w), out, is_exact=False)
 
     def as_csr(self) -> "CsrLaplacian":
         return self
 
     def component_labels(self) -> np.ndarray | None:
         """On the host, numbered from 0 in the order of their first nodes. None if there is one component."""
-        backend = self.backend
-        parents, roots = backend.xp.arange(self.n, dtype=np.int32), backend.xp.empty(self.n, np.int32)
-        backend.launch("link_components", self.n, self.weights, parents)
-        backend.launch("component_roots", self.n, parents, roots)
+        backend, weights, n = self.backend, self.weights, self.weights.n_columns
+        if n > self.n:  # ghosts get empty rows
+            ends = backend.xp.full(n - self.n, len(weights.data), np.int64)
+            weights = weights._replace(indptr=backend.xp.concatenate([weights.indptr, ends]), n_rows=n)
+        parents, roots = backend.xp.arange(n, dtype=np.int32), backend.xp.empty(n, np.int32)
+        backend.launch("link_components", n, weights, parents)
+        backend.launch("component_roots", n, parents, roots)
+        if not backend.group.is_alone:
+            return join_components(backend, self.halo, self.n, backend.to_host(roots))
         if not backend.summarize(roots).greatest:
             return None
         return np.unique(backend.to_host(roots), return_inverse=True)[1].astype(np.int32)
@@ -85,7 +96,10 @@ def product_of(first: Array | None, second: Array | None) -> Array | None:
 
 
 def rescale(backend: Backend, weights: Csr, scale: Array | None) -> Csr:
-    """diag(scale) weights diag(scale), multiplied in an order that keeps it symmetric and finite."""
+    """diag(scale) weights diag(scale), multiplied in an order that keeps it symmetric and finite.
+
+    The scale has an entry for each column.
+    """
     if scale is None:
         return weights
     xp, own, other = backend.xp, scale[csr.rows_of(backend, weights)], scale[weights.indices]
@@ -93,7 +107,7 @@ def rescale(backend: Backend, weights: Csr, scale: Array | None) -> Csr:
 
 
 def csr_affinity(
-    backend: Backend, weights: Csr, alpha: float, multiplicities: Array | None = None
+    backend: Backend, weights: Csr, alpha: float, multiplicities: Array | None = None, halo: Halo = NO_HALO
 ) -> Affinity:
     """From K with positive entries, whose data it takes over."""
 
@@ -101,13 +115,14 @@ def csr_affinity(
         totals = csr.row_sums(backend, node_weights.indptr, node_weights.data)
         return totals if multiplicities is None else totals / multiplicities
 
-    n_edges = len(weights.data)
+    n_edges, column_multiplicities = len(weights.data), halo.extend(multiplicities)
     if multiplicities is not None:
-        neighbours = csr.row_sums(backend, weights.indptr, multiplicities, weights.indices)
+        neighbours = csr.row_sums(backend, weights.indptr, column_multiplicities, weights.indices)
         n_edges = round(backend.summarize(neighbours * multiplicities).total)
-    weights = rescale(backend, weights, multiplicities)
+    weights = rescale(backend, weights, column_multiplicities)
     degrees = plain_degrees = row_degrees(weights)
     if (scale := density_scale(backend, degrees, alpha)) is not None:
-        weights = rescale(backend, weights, scale)
+        weights = rescale(backend, weights, halo.extend(scale))
         degrees = row_degrees(weights)
-    return Affinity(CsrLaplacian(backend, weights), degrees, plain_degrees, scale, multiplicities, n_edges)
+    laplacian = CsrLaplacian(backend, weights, halo)
+    return Affinity(laplacian, degrees, plain_degrees, scale, multiplicities, backend.group.sum(n_edges))

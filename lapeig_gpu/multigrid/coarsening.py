@@ -2,15 +2,18 @@
 
 from abc import ABC, abstractmethod
 
-from ..backends.records import Array, Csr, Jacobi
+from ..backends.records import Array, Jacobi
 from ..laplacian.operator import CsrLaplacian
 
 
 class Coarsening(ABC):
     """A coarser Laplacian, and the two halves of a cycle around it, each with its share of smoothing."""
 
-    members: Csr  # a row for each aggregate; nodes with no edges may be left out
     coarse: CsrLaplacian
+
+    @abstractmethod
+    def sum_members(self, values: Array) -> Array:
+        """Each aggregate's sum of float64 values. Nodes with no edges may belong to none."""
 
     @abstractmethod
     def restrict(self, jacobi: Jacobi, rhs: Array, scratch: Array, out: Array) -> Array:

@@ -33,7 +33,9 @@ class Cycle:
             self._rounded_inverse = self.inverse.astype(self.dtype, copy=False)
         else:
             steps = 1 / (level.laplacian.jacobi_diagonal + shift * level.mass)
-            self._jacobi = Jacobi(self._diagonal, steps.astype(self.dtype, copy=False))
+            self._jacobi = Jacobi(
+                self._diagonal, level.laplacian.halo.extend(steps.astype(self.dtype, copy=False))
+            )
 
     def solve(self, rhs: Array, scratch: Array) -> Array:
         """The approximate solution, which takes the place of `rhs` unless the level is dense."""

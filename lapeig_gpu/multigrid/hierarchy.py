@@ -5,16 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import csr
 from ..backends.records import Array, Summary
 from ..laplacian.null_space import NullSpace
 from ..laplacian.operator import Laplacian
 from ..laplacian.tiles import TileLaplacian
 from .aggregation import SmoothedAggregation
 from .coarsening import Coarsening
+from .gathering import Gathering
 from .tile_aggregation import TileAggregation
 
 DENSE_NODES = 600  # of a coarse level that is inverted outright
+_GATHERED_SHARE = 1 / 64  # of a rank's finest nodes; a smaller level is cheaper to repeat than to share
 _FLOAT32_MASS = 1e-8  # of the greatest; float32 sums would lose a lighter node
 
 
@@ -23,26 +24,29 @@ class Level:
 
     def __init__(self, laplacian: Laplacian, mass: Array, finer: "Level | None" = None) -> None:
         self.laplacian, self.mass, self.backend, self.n = laplacian, mass, laplacian.backend, laplacian.n
+        group = self.backend.group
+        self.size: int = group.sum(self.n)  # on all ranks
+        self._finest_share: float = self.size / group.size if finer is None else finer._finest_share
         self._is_connected = finer is not None and finer.null_space.count == 1  # as far as is known
-        self.is_dense = finer is not None and self.n <= DENSE_NODES
+        self.is_dense = finer is not None and self.size <= DENSE_NODES
         # About the largest eigenvalue on the finest level.
         self.norm: float = self.own_quotients.greatest if finer is None else finer.norm
 
     def __repr__(self) -> str:
-        sizes, level = [self.n], self
+        sizes, level = [self.size], self
         while not level.is_dense:
             level = level.coarser
-            sizes.append(level.n)
+            sizes.append(level.size)
         return f"Level({' > '.join(f'{size:,}' for size in sizes)} nodes)"
 
     @cached_property
     def own_quotients(self) -> Summary:
         """Of L_ii / B_ii, the Rayleigh quotient of a vector that lives on one node."""
-        return self.backend.summarize(self.laplacian.diagonal / self.mass)
+        return self.backend.summarize_all(self.laplacian.diagonal / self.mass)
 
     @cached_property
     def masses(self) -> Summary:
-        return self.backend.summarize(self.mass)
+        return self.backend.summarize_all(self.mass)
 
     @property
     def suits_float32(self) -> bool:
@@ -69,22 +73,28 @@ class Level:
         if self._is_connected:
             labels = None
         elif isinstance(self.laplacian, TileLaplacian):  # its aggregates are connected, and far fewer
-            assert isinstance(self.coarsening, TileAggregation)
-            labels = self.coarsening.coarse.component_labels()
-            labels = labels if labels is None else labels[self.backend.to_host(self.coarsening.aggregates)]
+            coarsening = self.coarsening.spread if isinstance(self.coarsening, Gathering) else self.coarsening
+            assert isinstance(coarsening, TileAggregation)
+            labels = coarsening.coarse.component_labels()
+            labels = labels if labels is None else labels[self.backend.to_host(coarsening.aggregates)]
         else:
             labels = self.laplacian.as_csr().component_labels()
         return NullSpace(self.backend, labels, self.mass, self.masses.total)
 
     @cached_property
     def coarsening(self) -> Coarsening:
-        if isinstance(self.laplacian, TileLaplacian):
-            return TileAggregation(self.laplacian)
-        return SmoothedAggregation(self.laplacian.as_csr())
+        laplacian, group = self.laplacian, self.backend.group
+        coarsening = (
+            TileAggregation(laplacian)
+            if isinstance(laplacian, TileLaplacian)
+            else SmoothedAggregation(laplacian.as_csr())
+        )
+        counts = group.share(coarsening.coarse.n)
+        is_small = sum(counts) <= max(DENSE_NODES, _GATHERED_SHARE * self._finest_share)
+        # A level that stays spread has nodes on every rank.
+        return Gathering(coarsening) if not group.is_alone and (is_small or not min(counts)) else coarsening
 
     @cached_property
     def coarser(self) -> "Level":
         # Summed over the aggregates rather than restricted, since smoothing could make a mass negative.
-        members = self.coarsening.members
-        mass = csr.row_sums(self.backend, members.indptr, self.mass, members.indices)
-        return Level(self.coarsening.coarse, mass, finer=self)
+        return Level(self.coarsening.coarse, self.coarsening.sum_members(self.mass), finer=self)

@@ -11,6 +11,7 @@ import numpy as np
 from ..backends import csr
 from ..backends.panels import add_scaled
 from ..backends.records import TABLE, TILE, Array, Constant, Csr, Jacobi, Pieces
+from ..distributed.halo import NO_HALO, Halo, find_ghosts
 from ..laplacian.operator import CsrLaplacian
 from ..laplacian.tiles import TileLaplacian
 from .coarsening import Coarsening
@@ -26,16 +27,35 @@ class TileAggregation(Coarsening):
 
     def __init__(self, laplacian: TileLaplacian) -> None:
         backend, graph, self._laplacian = laplacian.backend, laplacian.graph, laplacian
-        self._pieces, self.members, first_pieces = _split_tiles(laplacian)
+        self._pieces, self.members, first_pieces, bits = _split_tiles(laplacian)
         self._restriction = csr.Product(backend, self.members)
-        shape = n_pieces, count = len(self._pieces.tile), self.members.n_rows
+        n_pieces, count = len(self._pieces.tile), self.members.n_rows
+        halo = NO_HALO if backend.group.is_alone else self._add_ghost_pieces(bits)
         arguments = graph.tiles, graph.pairs, graph.weighting, graph.scale, self._pieces
-        weights = csr.count_and_fill(backend, "coarsen_tiles", shape, *arguments)
+        weights = csr.count_and_fill(backend, "coarsen_tiles", (n_pieces, count + halo.n_ghosts), *arguments)
         if count < n_pieces:  # adds up the rows of each aggregate's pieces
             pieces = backend.xp.arange(n_pieces, dtype=np.int32)
             merge = Csr(first_pieces, pieces, backend.xp.ones(n_pieces), count, n_pieces)
             weights = backend.multiply_sparse(merge, weights)
-        self.coarse = CsrLaplacian(backend, weights)
+        self.coarse = CsrLaplacian(backend, weights, halo)
+
+    def _add_ghost_pieces(self, bits: Array) -> Halo:
+        """The ghosts' tiles are split as their owners split them. Returns the coarse halo."""
+        backend, halo, own = self._laplacian.backend, self._laplacian.halo, self._pieces
+        xp, count, n_tiles = backend.xp, self.members.n_rows, len(own.start) - 1
+        numbers = self.aggregates + int(backend.group.starts(count)[backend.group.rank])
+        bits, numbers = (halo.extend(each)[TILE * n_tiles :] for each in (bits, numbers))
+        # A piece is listed at its first point.
+        lanes = (xp.arange(len(bits)) % TILE).astype(np.uint32)
+        leaders = xp.flatnonzero(bits << (TILE - 1 - lanes) == 1 << (TILE - 1))
+        coarse_halo, columns = find_ghosts(backend, count, numbers[leaders])
+        ends = xp.searchsorted(leaders, xp.arange(TILE, len(bits) + 1, TILE)) + len(own.tile)
+        ghosts = ends, (leaders // TILE + n_tiles).astype(np.int32), bits[leaders], columns
+        self._pieces = Pieces(*map(xp.concatenate, zip(own, ghosts, strict=True)))
+        return coarse_halo
+
+    def sum_members(self, values: Array) -> Array:
+        return csr.row_sums(self._laplacian.backend, self.members.indptr, values, self.members.indices)
 
     @cached_property
     def aggregates(self) -> Array:
@@ -53,6 +73,7 @@ class TileAggregation(Coarsening):
             # The weights are nearly flat, so the sweep can count neighbours in place of a product.
             masks = graph.tiles, graph.pairs, graph.has_all_masks, self._pieces, laplacian.neighbour_counts
             count, width = len(graph.pairs.cut_stop), Constant(rhs.shape[1])
+            correction = self.coarse.halo.extend(correction)
             backend.launch("prolong_and_smooth", count, *masks, _ENOUGH_FULL, jacobi, correction, width, rhs)
             return rhs
         guess = backend.empty(rhs.shape, rhs.dtype)
@@ -62,8 +83,8 @@ class TileAggregation(Coarsening):
         return add_scaled(backend, rhs, by_row=jacobi.steps, term=rhs, minus=scratch)
 
 
-def _split_tiles(laplacian: TileLaplacian) -> tuple[Pieces, Csr, Array]:
-    """The pieces, the restriction, and each aggregate's first piece."""
+def _split_tiles(laplacian: TileLaplacian) -> tuple[Pieces, Csr, Array, Array]:
+    """The pieces, the restriction, each aggregate's first piece, and the bits of each point's piece."""
     backend, xp, tiles, n = laplacian.backend, laplacian.backend.xp, laplacian.graph.tiles, laplacian.n
     n_tiles = len(laplacian.graph.pairs.cut_stop)
     longest_run = int(laplacian.mean_neighbours / (TILE * _NEIGHBOURS_PER_AGGREGATE))
@@ -81,4 +102,4 @@ def _split_tiles(laplacian: TileLaplacian) -> tuple[Pieces, Csr, Array]:
     )
     (first_pieces, starts), points = xp.empty((2, count + 1), np.int64), xp.empty(n, np.int32)
     backend.launch("list_pieces", n_tiles, bits, counts, n, pieces, first_pieces, starts, points)
-    return pieces, Csr(starts, points, xp.full(n, _OVERCORRECTION, np.float32), count, n), first_pieces
+    return pieces, Csr(starts, points, xp.full(n, _OVERCORRECTION, np.float32), count, n), first_pieces, bits

@@ -44,17 +44,29 @@ def _pack_radii(backend: Backend, squared_radii: Array, levels: int) -> tuple[Ar
     return packed.reshape(-1), least, greatest
 
 
-def pair_tiles(
-    backend: Backend, rows: Tiles, columns: Tiles, weighting: Weighting, find_full: bool, mask_bytes: int = 0
-) -> tuple[TilePairs, Array]:
-    """The pairs that hold edges, and each row's edge count. As many masks as fit `mask_bytes` are kept."""
+def _count_pairs(backend: Backend, rows: Tiles, columns: Tiles, find_full: bool) -> tuple[TilePairs, Array]:
+    """Pairs that list nothing yet, and their two arrays of starts, which hold the counts from entry 1 on."""
     xp, count = backend.xp, blocks_of(rows.n, TILE)
     starts, nothing = xp.zeros((2, count + 1), np.int64), xp.empty(0, np.int32)
     pairs = TilePairs(
         starts[0], xp.empty(count, np.int64), nothing, xp.empty(0, np.uint32), 0, starts[1], nothing
     )
-    # One walk down the boxes counts the pairs, and a second lists them.
     backend.launch("list_tiles", count, rows, columns, int(find_full), 1, pairs)
+    return pairs, starts
+
+
+def count_near_tiles(backend: Backend, rows: Tiles, columns: Tiles) -> Array:
+    """For each row tile, the column tiles whose box comes within a radius of its own."""
+    return _count_pairs(backend, rows, columns, find_full=False)[0].cut_start[1:]
+
+
+def pair_tiles(
+    backend: Backend, rows: Tiles, columns: Tiles, weighting: Weighting, find_full: bool, mask_bytes: int = 0
+) -> tuple[TilePairs, Array]:
+    """The pairs that hold edges, and each row's edge count. As many masks as fit `mask_bytes` are kept."""
+    xp, count = backend.xp, blocks_of(rows.n, TILE)
+    # One walk down the boxes counts the pairs, and a second lists them.
+    pairs, starts = _count_pairs(backend, rows, columns, find_full)
     for offsets in starts[: 1 + find_full]:
         xp.cumsum(offsets, out=offsets)
     n_cut, n_full = int(starts[0, -1]), int(starts[1, -1]) if find_full else 0

@@ -56,10 +56,11 @@ def describe_devices() -> list[str]:
     ]
 
 
-def open_device(index: int | None) -> "CupyBackend":
-    """The backend for a card, by default the caller's current one."""
+def open_device(index: int | None, turn: int | None = None) -> "CupyBackend":
+    """The backend for a card, by default the one whose `turn` it is, or else the caller's current one."""
     cupy = _cupy()
     count = cupy.cuda.runtime.getDeviceCount()
+    index = turn % count if index is None and turn is not None else index
     if index is not None and index >= count:
         raise DeviceError(f"There is no cuda:{index}. This machine's cards are numbered 0 to {count - 1}.")
     backend = CupyBackend(cupy, cupy.cuda.Device(index))
@@ -149,6 +150,17 @@ class CupyBackend(CudaBackend):
 
     def to_device(self, values: np.ndarray) -> Array:
         return self._memory.upload(np.asarray(values, values.dtype.newbyteorder("="), order="C"))
+
+    def host_buffer(self, shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+        return self._memory.host_buffer(shape, dtype)
+
+    def to_host_buffer(self, array: Array) -> np.ndarray:
+        return self._memory.download_to_buffer(array)
+
+    def from_host_buffer(self, values: np.ndarray, out: Array) -> None:
+        if values.size:
+            out.set(values)
+            self.synchronize()  # the copy from pinned memory must end before that is used again
 
     def stable_argsort(self, keys: Array) -> Array:
         return self.xp.argsort(keys)

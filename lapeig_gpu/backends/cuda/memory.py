@@ -1,5 +1,6 @@
 """The card's memory, and copies between it and the host."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from ..workers import run_in_parallel
 _KEPT_BYTES = 1 << 28  # that may idle in CuPy's pool, which spares small jobs the driver's slow allocator
 _STAGING_BYTES = 1 << 24
 _STAGED_FROM = 1 << 20  # bytes; a smaller download costs its latency either way
+_MOST_PINNED = 1 << 28  # bytes in one buffer; CuPy keeps whatever it has pinned
 _COPY_GRAIN = 1 << 21
 
 
@@ -42,6 +44,18 @@ class CardMemory:
         if values.size:
             array.set(values)
         return array
+
+    def host_buffer(self, shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+        """Pinned, unless it is large."""
+        count = math.prod(shape)
+        if not 0 < (size := count * np.dtype(dtype).itemsize) <= _MOST_PINNED:
+            return np.empty(shape, dtype)
+        return np.frombuffer(self._cupy.cuda.alloc_pinned_memory(size), dtype, count).reshape(shape)
+
+    def download_to_buffer(self, array: Array) -> np.ndarray:
+        if not 0 < array.nbytes <= _MOST_PINNED:
+            return self.download(array)
+        return array.get(out=self.host_buffer(array.shape, array.dtype))
 
     def download(self, array: Array) -> np.ndarray:
         """Through a pinned buffer, which the card fills 18 times as fast as other memory.

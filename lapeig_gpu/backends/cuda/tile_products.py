@@ -14,6 +14,7 @@ _GAUSSIAN_DIM = 8  # coordinates that fit in registers
 
 
 class CudaTileProducts(Backend):
+    rounds_directions = True
     capability: int  # 80 for sm_80
     resident_warps: int  # enough to fill the card
 
@@ -25,7 +26,9 @@ class CudaTileProducts(Backend):
         digits, sums = self.xp.empty((tiles * TILE, width), np.uint32), self.xp.empty((tiles, width))
         self.launch("pack_digits", tiles * width // 8, x, graph.scale, peaks, n, digits, sums)
         operands = graph.scale, graph.scaled_sums, peaks, digits, sums, x, y
-        self.launch("apply_digits", tiles, graph.tiles, graph.pairs, graph.has_all_masks, *operands)
+        self.launch(
+            "apply_digits", blocks_of(len(y), TILE), graph.tiles, graph.pairs, graph.has_all_masks, *operands
+        )
         return y
 
     def apply_tiles_to_direction(self, graph: TileGraph, w: Array, y: Array) -> Array:
@@ -35,7 +38,9 @@ class CudaTileProducts(Backend):
             if kind == INDICATOR and self._has_integer_cores(w):
                 return self.apply_tiles(graph, w, y)
             return super().apply_tiles_to_direction(graph, w, y)
-        (n, width), tiles, peaks = w.shape, blocks_of(len(w), TILE), self._peaks(graph, w)
+        (n, width), tiles, row_tiles = w.shape, blocks_of(len(w), TILE), blocks_of(len(y), TILE)
+        # A node and its ghosts must be rounded alike.
+        peaks = self.group.on_device(self, self.group.max, self._peaks(graph, w))
         digits, sums = (
             self.xp.empty((tiles * TILE, width // 2), np.uint32),
             self.xp.empty((tiles, width), np.int32),
@@ -44,11 +49,19 @@ class CudaTileProducts(Backend):
         operands = graph.scale, graph.scaled_sums, peaks, digits
         if kind == INDICATOR:
             self.launch(
-                "apply_shorts", tiles, graph.tiles, graph.pairs, graph.has_all_masks, *operands, sums, w, y
+                "apply_shorts",
+                row_tiles,
+                graph.tiles,
+                graph.pairs,
+                graph.has_all_masks,
+                *operands,
+                sums,
+                w,
+                y,
             )
         else:
             shape = Constant(dim), Constant(graph.has_one_radius)
-            self.launch("apply_gaussian", tiles, graph.tiles, graph.pairs, *shape, *operands, w, y)
+            self.launch("apply_gaussian", row_tiles, graph.tiles, graph.pairs, *shape, *operands, w, y)
         return y
 
     def _has_integer_cores(self, x: Array) -> bool:

@@ -33,7 +33,8 @@ _EXP_SERIES = np.array(
 
 @inline
 def tile_size(tiles: Tiles, tile: int) -> int:
-    return min(32, tiles.n - 32 * tile)
+    """A tile past the last point holds ghosts, and is whole."""
+    return min(32, tiles.n - 32 * tile) if 32 * tile < tiles.n else 32
 
 
 @inline

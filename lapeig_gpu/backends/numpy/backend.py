@@ -43,7 +43,7 @@ class NumpyBackend(NumpySearching):
     def with_tiles(self) -> Backend:
         from ..numba.backend import NumbaBackend
 
-        return NumbaBackend()
+        return NumbaBackend().among(self.group)
 
     def to_host(self, array: np.ndarray) -> np.ndarray:
         return array
