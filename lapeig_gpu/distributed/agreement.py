@@ -42,7 +42,13 @@ def check_same(group: Group, options: dict[str, Any]) -> None:
 def check_devices(backend: Backend) -> None:
     """They must take the same products, on panels of the same width."""
     capability = getattr(backend, "capability", None)
-    kind = "the CPU" if capability is None else "a card" if capability >= _TENSOR_CORES else "a card before sm_80"
+    kind = (
+        "the CPU"
+        if capability is None
+        else "a card"
+        if capability >= _TENSOR_CORES
+        else "a card before sm_80"
+    )
     first, *others = backend.group.share(kind)
     for rank, other in enumerate(others, 1):
         if other != first:
@@ -63,14 +69,14 @@ def common_rows(backend: Backend, data: Any) -> tuple[Any, int]:
     if data.shape[:1] != (0,):
         check_shape(data.shape, least_rows=1)
     shared = backend.group.share((data.shape, precision_of(data)))
-    filled = [(rank, *shape, dtype) for rank, (shape, dtype) in enumerate(shared) if shape[0]]
-    first_rank, _, dim, _ = filled[0] if filled else (0, 0, 1, None)
-    for rank, _, other_dim, _ in filled:
+    widths = {rank: shape[1] for rank, (shape, _) in enumerate(shared) if shape[0]}
+    first_rank, dim = next(iter(widths.items()), (0, 1))
+    for rank, other_dim in widths.items():
         if other_dim != dim:
             cause = f" has {dim} columns on rank {first_rank} but {other_dim} on rank {rank}."
             raise ValueError(Message(INPUT, cause, " Give every rank the same columns."))
-    total = sum(n for _, n, _, _ in filled)
+    total = sum(shape[0] for shape, _ in shared)
     check_shape((total, dim), least_rows=2)
     with backend.current():
-        dtype = np.result_type(*(dtype for *_, dtype in filled))
+        dtype = np.result_type(*(shared[rank][1] for rank in widths))
         return data.reshape(data.shape[0], dim).astype(dtype, copy=False), total

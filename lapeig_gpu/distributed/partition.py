@@ -49,7 +49,10 @@ class Partition:
 
         sample = _sample(backend, distinct, places, self.total)
         cells = _split(backend, distinct, places, xp.arange(len(places), dtype=np.int32), sample, group.size)
-        self._by_cell, self._sent = Route(backend, np.array([len(cell) for cell in cells])), xp.concatenate(cells)
+        self._by_cell, self._sent = (
+            Route(backend, np.array([len(cell) for cell in cells])),
+            xp.concatenate(cells),
+        )
         self.points, self.places = self._to_cells(distinct), self._to_cells(places)
         self.multiplicities: Array | None = None  # in float64, unless all are 1
         if group.sum(len(rows)) > self.total:

@@ -19,7 +19,7 @@ def own_picks(backend: Backend, places: Array, picks: np.ndarray) -> tuple[np.nd
 
 class SpreadSample:
     def __init__(self, search: Search, canonical: Array, places: Array, picks: np.ndarray) -> None:
-        """`canonical` lists the own nodes in the canonical order, and `places` has each node's place in it."""
+        """`canonical` lists the own nodes in the canonical order, and `places` has their places in it."""
         backend, self._search = search.backend, search
         self._own, where = own_picks(backend, places[canonical], picks)
         self._points = np.empty((len(picks), search.points.shape[1]), search.points.dtype)
@@ -38,7 +38,10 @@ class SpreadSample:
             nearest[samples] = found
         foreign = np.setdiff1d(np.arange(len(nearest)), self._own)
         if len(foreign):
-            queries, bounds = backend.to_device(self._points[foreign]), backend.to_device(nearest[foreign, -1])
+            queries, bounds = (
+                backend.to_device(self._points[foreign]),
+                backend.to_device(nearest[foreign, -1]),
+            )
             foreign = foreign[backend.to_host(self._search.counts(queries, bounds)) > 0]
         for samples, found in group.share((foreign, self._among_own(foreign, rank))):
             nearest[samples] = np.sort(np.hstack([nearest[samples], found]), axis=1)[:, :rank]
@@ -47,7 +50,12 @@ class SpreadSample:
     def _among_own(self, samples: np.ndarray, rank: int) -> np.ndarray:
         """With infinity where the own nodes run out."""
         search, backend = self._search, self._search.backend
-        nearest, most = np.full((len(samples), rank), np.inf, self._points.dtype), min(rank, len(search.points))
+        nearest, most = (
+            np.full((len(samples), rank), np.inf, self._points.dtype),
+            min(rank, len(search.points)),
+        )
         if len(samples):
-            nearest[:, :most] = backend.to_host(nearest_to(search, backend.to_device(self._points[samples]), most))
+            nearest[:, :most] = backend.to_host(
+                nearest_to(search, backend.to_device(self._points[samples]), most)
+            )
         return nearest

@@ -41,7 +41,7 @@ def choose_index(
 ) -> Index:
     """`squared_radius` is 0 where it is not known yet. The index's backend suits the size."""
     n, dim = points.shape
-    if backend.compiles_slowly and method != "tiles" and is_small(n, 0):
+    if backend.compiles_slowly and backend.group.is_alone and method != "tiles" and is_small(n, 0):
         edges = 0 if is_small(n, n * n) else _edge_share(backend, points, squared_radius) * n * n
         if is_small(n, edges):
             backend = backend if is_small(n, edges, dim) else backend.with_tiles()
@@ -52,11 +52,12 @@ def choose_index(
     index = build_index(backend, points, "tiles")
     ordered = index.search.points
     affordable = _filter_cost(backend, dim)
-    if (
+    suits_tiles = (
         affordable >= 1
         or _unpruned_share(backend, ordered, squared_radius, has_floor) <= affordable
         or _edge_share(backend, ordered, squared_radius) >= _DENSE_SHARE
-    ):
+    )
+    if 2 * backend.group.sum(int(suits_tiles)) >= backend.group.size:  # all ranks must search alike
         return index
     return Index(BruteSearch(backend, ordered), index.order)
 

@@ -77,10 +77,14 @@ def bounded_neighbours(search: Search, queries: Array, rule: RadiusRule) -> tupl
 
 def nearest_squared_distances(search: Search, rows: Array, rank: int) -> Array:
     """[row][rank]: from some of the search's own points to their nearest, in ascending order."""
-    backend, queries = search.backend, search.points[rows]
-    nearest = search.nearest_outright(queries, rank)
+    return nearest_to(search, search.points[rows], rank, rows)
+
+
+def nearest_to(search: Search, queries: Array, rank: int, rows: Array | None = None) -> Array:
+    """The same from any queries. `rows` is as in `Search.cover`."""
+    backend, nearest = search.backend, search.nearest_outright(queries, rank)
     if nearest is None:
-        nearest, first = backend.xp.empty((len(rows), rank), queries.dtype), 0
+        nearest, first = backend.xp.empty((len(queries), rank), queries.dtype), 0
         for lists in _batches(search, queries, _in_range(RadiusRule(0, rank), queries), rows):
             pairs = lists.found.pairs if lists.retried is None else lists.edges(backend)
             batch = nearest[first : first + pairs.n_rows]
@@ -88,6 +92,12 @@ def nearest_squared_distances(search: Search, rows: Array, rank: int) -> Array:
             first += pairs.n_rows
     nearest.sort(axis=1)
     return nearest
+
+
+def narrowed(backend: Backend, pairs: Csr, rule: RadiusRule) -> tuple[Array, Csr]:
+    """The rule's radii from lists that reach them, and the lists cut to those."""
+    found = _apply_rule(backend, pairs, _in_range(rule, pairs.data))
+    return found.squared_radii, found.edges(backend)
 
 
 def _in_range(rule: RadiusRule, queries: Array) -> RadiusRule:
