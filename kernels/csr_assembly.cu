@@ -84,3 +84,25 @@ KERNEL(32) weigh_edges(i64 count, Csr edges, const Value* row_radii, const Value
     weights[at] = edge_weight<double>(weighting, edges.data[at], radius);
   }
 }
+
+// The weight that one end gives an edge. A new point may be nearer than the nearest.
+INLINE double one_way_weight(Value distance, Value nearest, Value radius, double sharpness, double least_width) {
+  if (distance == 0 || distance > radius) return 0;
+  double start = sqrt((double)nearest), end = sqrt((double)radius);
+  double t = greater(sqrt((double)distance) - start, 0.0) / greater(end - start, least_width * end);
+  return exp(-sharpness * t * t);
+}
+
+// The weights that lapeig_gpu/graph/soft.py describes.
+KERNEL(4) soften_edges(i64 count, Csr edges, const Value* row_nearest, const Value* row_radii,
+                       const Value* column_nearest, const Value* column_radii, double sharpness,
+                       double greater_share, double least_width, double* weights) {
+  i64 row = thread_index() / 4;
+  if (row >= count) return;
+  for (i64 at = edges.indptr[row] + thread_index() % 4; at < edges.indptr[row + 1]; at += 4) {
+    int column = edges.indices[at];
+    double own = one_way_weight(edges.data[at], row_nearest[row], row_radii[row], sharpness, least_width);
+    double other = one_way_weight(edges.data[at], column_nearest[column], column_radii[column], sharpness, least_width);
+    weights[at] = (1 - greater_share) * lesser(own, other) + greater_share * greater(own, other);
+  }
+}

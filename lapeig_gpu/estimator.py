@@ -30,8 +30,9 @@ class LaplacianEigenmaps(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
     min_neighbors, max_neighbors : int or "auto"
         Widen or narrow a point's own radius to this many distinct neighbours. "auto" sets them
         with radius="auto" and leaves them out otherwise. max_neighbors may be None.
-    kernel : "indicator", "gaussian" or callable
-        An edge's weight as a function of distance / radius on [0, 1].
+    kernel : "auto", "indicator", "gaussian" or callable
+        An edge's weight as a function of distance / radius on [0, 1]. "auto" is the indicator where
+        a radius is given or points are plentiful, and otherwise soft weights on each point's own scale.
     laplacian : "normalized" or "unnormalized"
         Solves L u = λ D u or L u = λ u.
     alpha : float
@@ -79,7 +80,7 @@ class LaplacianEigenmaps(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         radius: float | str = "auto",
         min_neighbors: int | str = "auto",
         max_neighbors: int | str | None = "auto",
-        kernel: str | Callable[[Any], Any] = "indicator",
+        kernel: str | Callable[[Any], Any] = "auto",
         laplacian: str = "normalized",
         alpha: float = 0.0,
         intrinsic_dim: int | str = "auto",
@@ -123,6 +124,7 @@ class LaplacianEigenmaps(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         self.eigenvalues_: np.ndarray = result.eigenvalues
         self.manifold_eigenvalues_: np.ndarray | None = result.manifold_eigenvalues
         self.radius_: float | None = result.radius
+        self.kernel_: str | None = result.kernel
         self.intrinsic_dim_: int | None = result.intrinsic_dim
         self.n_edges_: int = result.n_edges
         self.degrees_: Array = result.degrees

@@ -12,6 +12,7 @@ from .backends.records import INDICATOR, Array, Csr
 from .graph.definition import GraphDefinition, MatrixDefinition, PointsDefinition
 from .graph.precomputed import read_affinities
 from .graph.rows import Rows, inverse_of
+from .graph.soft import Scales, scales_of, soft_weights
 from .graph.weight_function import WeightFunction
 from .inputs import read_new_points
 from .laplacian.operator import product_of
@@ -70,7 +71,9 @@ class Extension:
             sums = _sums(backend, _listed(backend, read_affinities(backend, data)), values_at, self._scale)
             return Averages(_means(backend, sums), sums[:, 0], None)
         queries = _Queries(self, definition, data)
-        sums = _sums(queries.backend, queries.links(definition.weight_function), values_at, self._scale)
+        scales = definition.soft_scales
+        links = queries.soft_links(scales) if scales else queries.links(definition.weight_function)
+        sums = _sums(queries.backend, links, values_at, self._scale)
         sums, coincident = sums[queries.positions], queries.coincident_nodes()
         if coincident is not None:
             coincident = self._backend.xp.where(coincident < 0, -1, self._firsts[coincident])[
@@ -118,7 +121,8 @@ class _Queries:
         rule = RadiusRule(definition.squared_radius, definition.floor, definition.ceiling)
         self._squared_radii, found = local_radii(search, self._points, rule)
         self._node_radii, self._edges = definition.squared_radii, None
-        if not isinstance(search, TileSearch) or n_edges <= max(_LISTED_EDGES, len(search.points)):
+        is_short = n_edges <= max(_LISTED_EDGES, len(search.points))
+        if is_short or definition.soft_scales or not isinstance(search, TileSearch):
             self._edges = search.joined(self._points, self._squared_radii, self._node_radii, found)
 
     def links(self, weight_function: WeightFunction) -> _Links:
@@ -134,6 +138,12 @@ class _Queries:
         return _Links(
             rows.n, None, lambda x, out: backend.multiply_tiles(rows, columns, pairs, weighting, None, x, out)
         )
+
+    def soft_links(self, node_scales: Scales) -> _Links:
+        backend, edges = self.backend, self._edges
+        assert edges is not None
+        scales = scales_of(backend, edges, self._squared_radii)
+        return _listed(backend, soft_weights(backend, edges, scales, node_scales))
 
     def coincident_nodes(self) -> Array | None:
         backend, xp, edges = self.backend, self.backend.xp, self._edges

@@ -35,6 +35,8 @@ class NeighborhoodGraph:
         The rows of X, and the non-zeros of K with its self-loops.
     radius, intrinsic_dim : float, int or None
         ε and the manifold's dimension, or None for a precomputed graph.
+    kernel : str or None
+        As in `Eigenmap`.
     n_widened, n_narrowed : int
         Points whose own radius is above or below ε.
     search, device : str
@@ -59,6 +61,7 @@ class NeighborhoodGraph:
         self.n_edges: int = built.affinity.n_edges
         self.radius: float | None = geometry.radius if geometry else None
         self.intrinsic_dim: int | None = geometry.dim if geometry else None
+        self.kernel: str | None = getattr(built.definition, "kernel", None)
         self.n_widened: int = geometry.n_widened if geometry else 0
         self.n_narrowed: int = geometry.n_narrowed if geometry else 0
         self.search: str = built.search_name

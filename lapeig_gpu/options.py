@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from numbers import Integral, Real
 from typing import Any
 
@@ -15,7 +15,9 @@ from .graph.weight_function import KERNEL_NAMES
 RandomState = int | np.random.Generator | np.random.RandomState | None
 
 _SEEDS = 1 << 22
-_FOR_POINTS_ONLY = ("radius", "min_neighbors", "max_neighbors", "kernel", "metric")
+_OF_NEIGHBOURS = ("radius", "min_neighbors", "max_neighbors", "kernel")
+# The options that mean nothing to each affinity.
+_UNUSED = {"radius": (), "precomputed": (*_OF_NEIGHBOURS, "metric")}
 
 
 def _is_integer(value: Any, least: int) -> bool:
@@ -74,7 +76,7 @@ class GraphOptions:
     radius: float | str = "auto"
     min_neighbors: int | str = "auto"
     max_neighbors: int | str | None = "auto"
-    kernel: str | Callable[[Any], Any] = "indicator"
+    kernel: str | Callable[[Any], Any] = "auto"
     alpha: float = 0.0
     intrinsic_dim: int | str = "auto"
     metric: str = "euclidean"
@@ -85,6 +87,11 @@ class GraphOptions:
         self._check_each()
         self._check_together()
 
+    def given(self) -> list[str]:
+        """The options that ask for something. The indicator does not: it weighs nothing."""
+        names = [each.name for each in fields(self) if getattr(self, each.name) != each.default]
+        return [name for name in names if name != "kernel" or self.kernel != "indicator"]
+
     def _check_each(self) -> None:
         radius, floor, ceiling, dim = self.radius, self.min_neighbors, self.max_neighbors, self.intrinsic_dim
         is_valid = _is_among(radius, "auto", "paper") or _is_number(radius, 0)
@@ -94,20 +101,21 @@ class GraphOptions:
         is_valid = ceiling is None or _is_among(ceiling, "auto") or _is_integer(ceiling, 1)
         _check("max_neighbors", ceiling, is_valid, "'auto', None or a positive integer")
         is_valid = callable(self.kernel) or _is_among(self.kernel, *KERNEL_NAMES)
-        _check("kernel", self.kernel, is_valid, "'indicator', 'gaussian' or a callable")
+        _check("kernel", self.kernel, is_valid, "'auto', 'indicator', 'gaussian' or a callable")
         _check("alpha", self.alpha, _is_number(self.alpha, 0, 1), "a number from 0 to 1")
         is_valid = _is_among(dim, "auto") or _is_integer(dim, 1)
         _check("intrinsic_dim", dim, is_valid, "'auto' or a positive integer")
         _check_choice("metric", self.metric, "euclidean", "cosine")
-        _check_choice("affinity", self.affinity, "radius", "precomputed")
+        _check_choice("affinity", self.affinity, *_UNUSED)
         _check_choice("search", self.search, "auto", "tiles", "faiss", "brute")
 
     def _check_together(self) -> None:
-        if self.affinity == "precomputed":
-            for name in _FOR_POINTS_ONLY:
-                if getattr(self, name) != (default := getattr(GraphOptions, name)):
-                    remedy = " uses the matrix as given, so leave ", Option(name), f" at {default!r}."
-                    raise ValueError(Message(Option("affinity", "precomputed"), *remedy))
+        unused = [name for name in self.given() if name in _UNUSED[self.affinity]]
+        if unused:
+            remedy = "so leave ", Option(unused[0]), f" at {getattr(GraphOptions, unused[0])!r}."
+            raise ValueError(
+                Message(Option("affinity", self.affinity), " searches for no neighbours, ", *remedy)
+            )
         floor, ceiling = self.min_neighbors, self.max_neighbors
         if self.radius == 0 and floor in ("auto", 0):
             remedy = "Give ", Option("min_neighbors"), " too, for a nearest-neighbour graph."

@@ -34,7 +34,7 @@ def neighborhood_graph(
     *,
     min_neighbors: int | str = "auto",
     max_neighbors: int | str | None = "auto",
-    kernel: str | Callable[[Any], Any] = "indicator",
+    kernel: str | Callable[[Any], Any] = "auto",
     alpha: float = 0.0,
     intrinsic_dim: int | str = "auto",
     metric: str = "euclidean",
@@ -56,8 +56,9 @@ def neighborhood_graph(
     min_neighbors, max_neighbors : int or "auto"
         Widen or narrow a point's own radius to this many distinct neighbours. "auto" sets them
         with radius="auto" and leaves them out otherwise. max_neighbors may be None.
-    kernel : "indicator", "gaussian" or callable
-        An edge's weight as a function of distance / radius on [0, 1].
+    kernel : "auto", "indicator", "gaussian" or callable
+        An edge's weight as a function of distance / radius on [0, 1]. "auto" is the indicator where
+        a radius is given or points are plentiful, and otherwise soft weights on each point's own scale.
     alpha : float
         From 0 to 1. At 1, the sampling density drops out of the normalized problem.
     intrinsic_dim : int or "auto"
@@ -110,7 +111,7 @@ def laplacian_eigenmaps(
     radius: float | str = "auto",
     min_neighbors: int | str = "auto",
     max_neighbors: int | str | None = "auto",
-    kernel: str | Callable[[Any], Any] = "indicator",
+    kernel: str | Callable[[Any], Any] = "auto",
     laplacian: str = "normalized",
     alpha: float = 0.0,
     intrinsic_dim: int | str = "auto",

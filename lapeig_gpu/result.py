@@ -10,7 +10,7 @@ from . import storage
 from .backends import Backend, NumpyBackend, select_backend
 from .backends.records import Array
 from .extension import Averages, Extension
-from .graph.definition import Definition, MeshDefinition
+from .graph.definition import Definition, MeshDefinition, PointsDefinition
 from .inputs import Origin, check_shape, home_of, move, to_host, to_numeric
 from .inputs.values import read_values
 from .mesh.interpolation import MeshExtension
@@ -38,6 +38,8 @@ class Eigenmap:
         The same in the manifold's units, where one radius describes the graph.
     radius, intrinsic_dim : float, int or None
         ε and the manifold's dimension, or None for a precomputed graph.
+    kernel : str or None
+        The weights that were taken: "soft", "indicator", "gaussian" or "callable". None without a radius.
     n_edges : int
         The non-zeros of K, self-loops included.
     degrees : array of shape (n,)
@@ -79,6 +81,10 @@ class Eigenmap:
     _prepared: dict[str, tuple[Extension | MeshExtension, Array]] = field(
         default_factory=dict, init=False, repr=False
     )
+
+    @property
+    def kernel(self) -> str | None:
+        return self._definition.kernel if isinstance(self._definition, PointsDefinition) else None
 
     def transform(self, X: Any, device: str | None = None) -> Array:
         """Place new points by the Nyström extension. A fitted point gets its own coordinates.

@@ -36,23 +36,26 @@ def test_digits(fit):
 
 
 @pytest.mark.parametrize(("n", "noise"), [(1500, 0.1), (5000, 0.3), (30_000, 0.5)])
-def test_a_noisy_swiss_roll_is_unrolled(fit, n, noise):
+@pytest.mark.parametrize("alpha", [0, 1])
+def test_a_noisy_swiss_roll_is_unrolled(fit, n, noise, alpha):
     points, position = make_swiss_roll(n, noise=noise, random_state=0)
-    assert rank_correlation(fit(points), position) >= 0.99
+    assert rank_correlation(fit(points, alpha=alpha), position) >= 0.99
 
 
 @pytest.mark.parametrize("spacing", ["even", "random"])
-def test_a_five_turn_spiral_is_unrolled(fit, spacing):
+@pytest.mark.parametrize("alpha", [0, 1])
+def test_a_five_turn_spiral_is_unrolled(fit, spacing, alpha):
     share = np.linspace(0, 1, 5000) if spacing == "even" else clouds.cube(5000, 1)[:, 0]
     angle = 2 * np.pi * (0.25 + 5 * share)
     points = angle[:, None] * np.column_stack([np.cos(angle), np.sin(angle)])
-    assert rank_correlation(fit(points), angle) >= 0.99
+    assert rank_correlation(fit(points, alpha=alpha), angle) >= 0.99
 
 
 @pytest.mark.parametrize(("n", "noise"), [(1000, 0), (2000, 0.005), (10_000, 0.005)])
-def test_concentric_circles_are_separated(fit, n, noise):
+@pytest.mark.parametrize("alpha", [0, 1])
+def test_concentric_circles_are_separated(fit, n, noise, alpha):
     points, inner = make_circles(n, factor=0.9, noise=noise, random_state=0)
-    first = fit(points).embedding[:, 0]
+    first = fit(points, alpha=alpha).embedding[:, 0]
     assert len(set(zip(inner, first > 0, strict=True))) == 2
 
 
@@ -92,9 +95,9 @@ def test_the_same_seed_gives_the_same_bits(any_backend):
 
 
 @pytest.mark.parametrize("search", ["auto", "tiles", "brute", "faiss"])
-def test_the_automatic_graph_is_the_documented_one(device, search):
+def test_the_automatic_radius_is_the_documented_one(device, search):
     points = np.random.default_rng(0).standard_t(3, (900, 2))
-    result = laplacian_eigenmaps(points, 3, search=search, device=device)
+    result = laplacian_eigenmaps(points, 3, kernel="indicator", search=search, device=device)
     tenth = np.sqrt(oracle.squared_radii(points, points, 0, 10))
     assert result.radius == pytest.approx(1.001 * np.median(tenth), rel=1e-12)
     assert result.n_widened > 0 and result.manifold_eigenvalues is None

@@ -14,6 +14,7 @@ from ..neighbors.search import Search, weigh
 from ..neighbors.tiles import TileSearch
 from ..radius.local import PROBES
 from .nodes import Nodes
+from .soft import Scales, scales_of, soft_weights
 from .weight_function import WeightFunction
 
 _TILE_DEGREE = 32  # below it, tiles fall apart into pieces and CSR is faster
@@ -50,18 +51,41 @@ def build_affinity(
     search, multiplicities = nodes.search, nodes.multiplicities
     backend, n = search.backend, len(squared_radii)
     surely_fits = found is not None or backend.has_room(reserved + n * n * _CSR_BYTES)
-    if isinstance(search, TileSearch) or not surely_fits:
-        degree, spare = _mean_degree(search, squared_radii), backend.free_bytes() - reserved
-        if (size := _graph_bytes(search, degree)) > spare:
-            _refuse(search, squared_radii, degree, spare, nodes.unit)
-        if isinstance(search, TileSearch) and degree >= _TILE_DEGREE:
-            mask_bytes = int(_MASK_SHARE * (spare - size))
+    if isinstance(search, TileSearch):
+        degree, left = _check_room(nodes, squared_radii, reserved, may_tile=True)
+        if degree >= _TILE_DEGREE:
+            mask_bytes = int(_MASK_SHARE * left)
             laplacian = TileLaplacian(
                 search, squared_radii, weight_function, alpha, mask_bytes, multiplicities
             )
             return laplacian.affinity()
+    elif not surely_fits:
+        _check_room(nodes, squared_radii, reserved, may_tile=False)
     weights = weighted_edges(search, squared_radii, weight_function, found)
     return csr_affinity(backend, weights, alpha, multiplicities)
+
+
+def build_soft_affinity(
+    nodes: Nodes, squared_radii: Array, found: Csr | None, reserved: int
+) -> tuple[Affinity, Scales]:
+    """The same with soft weights, which are always stored as CSR."""
+    search, backend = nodes.search, nodes.search.backend
+    if found is None:
+        _check_room(nodes, squared_radii, reserved, may_tile=False)
+    edges = search.joined(search.points, squared_radii, squared_radii, found)
+    scales = scales_of(backend, edges, squared_radii)
+    weights = soft_weights(backend, edges, scales, scales)
+    del edges
+    return csr_affinity(backend, weights, 0, nodes.multiplicities), scales
+
+
+def _check_room(nodes: Nodes, squared_radii: Array, reserved: int, may_tile: bool) -> tuple[float, float]:
+    """The mean degree, and the bytes that the graph leaves free."""
+    search = nodes.search
+    degree, spare = _mean_degree(search, squared_radii), search.backend.free_bytes() - reserved
+    if (size := _graph_bytes(search, degree, may_tile)) > spare:
+        _refuse(search, squared_radii, degree, size, spare, nodes.unit)
+    return degree, spare - size
 
 
 def _mean_degree(search: Search, squared_radii: Array) -> float:
@@ -71,15 +95,17 @@ def _mean_degree(search: Search, squared_radii: Array) -> float:
     )
 
 
-def _graph_bytes(search: Search, degree: float) -> float:
-    if isinstance(search, TileSearch) and degree >= _TILE_DEGREE:
+def _graph_bytes(search: Search, degree: float, may_tile: bool = True) -> float:
+    if may_tile and isinstance(search, TileSearch) and degree >= _TILE_DEGREE:
         return len(search.points) * (_TILE_POINT_BYTES + degree * _TILE_BYTES)
     return len(search.points) * degree * _CSR_BYTES
 
 
-def _refuse(search: Search, squared_radii: Array, degree: float, spare: int, unit: float) -> NoReturn:
+def _refuse(
+    search: Search, squared_radii: Array, degree: float, size: float, spare: int, unit: float
+) -> NoReturn:
     backend, n = search.backend, len(squared_radii)
-    needed, free = describe_bytes(_graph_bytes(search, degree)), describe_bytes(max(spare, 0))
+    needed, free = describe_bytes(size), describe_bytes(max(spare, 0))
     problem = (
         f"The graph would have about {degree * n:.2g} edges and take {needed}, "
         f"but {backend.name} has {free} free beside the vectors."

@@ -16,6 +16,7 @@ from ..laplacian.operator import rescale
 from ..neighbors.choosing import SEARCHES, is_small
 from ..neighbors.search import Search
 from .building import weighted_edges
+from .soft import Scales, soft_weights
 from .weight_function import WeightFunction
 
 
@@ -59,6 +60,7 @@ class PointsDefinition(_Definition):
     points: Array  # one for each node
     nodes: Array  # of each input row
     squared_radii: Array
+    squared_nearest: Array | None = None  # to each node's nearest neighbour, where the weights are soft
     squared_radius: float
     floor: int
     ceiling: int  # 0 for none
@@ -77,6 +79,14 @@ class PointsDefinition(_Definition):
     def weight_function(self) -> WeightFunction:
         return WeightFunction(self.kernel_kind, self.kernel_table, self.kernel_support)
 
+    @property
+    def kernel(self) -> str:
+        return "soft" if self.soft_scales else self.weight_function.name
+
+    @property
+    def soft_scales(self) -> Scales | None:
+        return None if self.squared_nearest is None else Scales(self.squared_nearest, self.squared_radii)
+
     def open_search(self, backend: Backend, n_edges: float) -> Search:
         """For a job that finds about `n_edges`."""
         n, dim = self.points.shape
@@ -88,14 +98,19 @@ class PointsDefinition(_Definition):
     def affinity_matrix(self, backend: Backend, n_edges: int) -> Any:
         """K in input order, as the device's own sparse matrix."""
         backend.require(36 * n_edges, f"The affinity matrix, with its {n_edges:,} entries,")
-        weights = weighted_edges(self.open_search(backend, n_edges), self.squared_radii, self.weight_function)
-        by_row = self._as_matrix(backend, weights)[self.nodes]
-        del weights
+        by_row = self._as_matrix(backend, self._weights(self.open_search(backend, n_edges)))[self.nodes]
         # K is symmetric, so taking the same rows of the transpose takes those columns.
         by_row = by_row.T.tocsr()
         matrix = by_row[self.nodes]
         matrix.sort_indices()
         return matrix
+
+    def _weights(self, search: Search) -> Csr:
+        if not (scales := self.soft_scales):
+            return weighted_edges(search, self.squared_radii, self.weight_function)
+        return soft_weights(
+            search.backend, search.joined(self.points, scales.radii, scales.radii), scales, scales
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,7 +9,7 @@ from ..options import GraphOptions
 from ..progress import Reporter
 from ..radius.automatic import NeighborDistances, choose_radius
 from ..radius.local import local_radii
-from .building import build_affinity
+from .building import build_affinity, build_soft_affinity
 from .built import BuiltGraph, Geometry
 from .definition import PointsDefinition
 from .nodes import Nodes, squared
@@ -30,7 +30,7 @@ def graph_of_points(
     with reporter.stage("radius"):
         distances = NeighborDistances(search, nodes.by_rank, seed)
         dim = distances.intrinsic_dim() if options.intrinsic_dim == "auto" else int(options.intrinsic_dim)
-        radius, floor, ceiling = choose_radius(options, distances, n_rows, dim, unit)
+        radius, floor, ceiling, is_soft = choose_radius(options, distances, n_rows, dim, unit)
         rule = RadiusRule(squared(radius / unit, search.points), floor, ceiling)
         if not (rule.squared_radius or floor):
             raise _joins_nothing(radius, distances, unit)
@@ -38,8 +38,12 @@ def graph_of_points(
 
     with reporter.stage("graph"):
         search.backend.make_room(reserved)
-        affinity = build_affinity(nodes, squared_radii, found, weight_function, options.alpha, reserved)
-        if affinity.n_edges == n_rows:
+        if is_soft:
+            affinity, (squared_nearest, _) = build_soft_affinity(nodes, squared_radii, found, reserved)
+        else:
+            affinity = build_affinity(nodes, squared_radii, found, weight_function, options.alpha, reserved)
+            squared_nearest = None
+        if not floor and affinity.n_edges == n_rows:
             raise _joins_nothing(radius, distances, unit)
         widened, narrowed, is_even = _count_own_radii(search.backend, affinity, squared_radii, rule)
 
@@ -49,6 +53,7 @@ def graph_of_points(
         points=search.points,
         nodes=nodes.rows.nodes,
         squared_radii=squared_radii,
+        squared_nearest=squared_nearest,
         squared_radius=rule.squared_radius,
         floor=floor,
         ceiling=ceiling,
@@ -59,7 +64,8 @@ def graph_of_points(
         kernel_table=weight_function.table,
         kernel_support=weight_function.support,
     )
-    geometry = Geometry(radius, dim, weight_function, widened, narrowed, radius > 0 and is_even)
+    has_one_radius = radius > 0 and is_even and not is_soft
+    geometry = Geometry(radius, dim, weight_function, widened, narrowed, has_one_radius)
     dtype = search.points.dtype.type
     return BuiltGraph(affinity, nodes.rows, definition, weight_function.peak, options.alpha, dtype, geometry)
 

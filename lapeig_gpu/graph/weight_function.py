@@ -12,7 +12,8 @@ from ..backends.records import GAUSSIAN, INDICATOR, TABLE, Weighting
 
 _STEPS = 1 << 16
 _STRONG_WEIGHT = 0.05  # of η(0); a lighter edge does not hold an aggregate together
-_KINDS = {"indicator": INDICATOR, "gaussian": GAUSSIAN}
+# Where "auto" takes soft weights instead, its indicator still says which points are neighbours.
+_KINDS = {"auto": INDICATOR, "indicator": INDICATOR, "gaussian": GAUSSIAN}
 KERNEL_NAMES = tuple(_KINDS)
 
 
@@ -31,6 +32,10 @@ class WeightFunction:
             return cls(_KINDS[kernel])
         table, support = _tabulate(kernel)
         return cls(TABLE, table / table[0], support, float(table[0]))
+
+    @property
+    def name(self) -> str:
+        return {INDICATOR: "indicator", GAUSSIAN: "gaussian", TABLE: "callable"}[self.kind]
 
     def on(self, backend: Backend) -> Weighting:
         if self.table is None:

@@ -1,7 +1,6 @@
 """The eigenmap of a mesh, where finite elements take the graph's place."""
 
 import warnings
-from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -19,8 +18,7 @@ from .solution import Mesh, describe_pieces, read_mesh, row_shares, solve_mesh
 
 def options_for_points(graph: GraphOptions, solver: SolverOptions) -> list[str]:
     """The names of those that are set, and mean nothing to a mesh."""
-    names = [each.name for each in fields(graph) if getattr(graph, each.name) != each.default]
-    names = [name for name in names if name != "intrinsic_dim" or graph.intrinsic_dim != 2]
+    names = [name for name in graph.given() if name != "intrinsic_dim" or graph.intrinsic_dim != 2]
     return names + ["laplacian"] * (not solver.normalized)
 
 

@@ -2,6 +2,7 @@
 
 import math
 import sys
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,11 @@ from .local import nearest_squared_distances
 
 _SAMPLES = 1000
 _SHEET_JUMP = 1.4  # a rise in dimension that means the ball has reached another sheet
+_LOW_DIM = 3  # above it, the distances to the nearest neighbours differ too little for one radius to serve
+# Neighbours in a typical ball, from which the indicator is as good as soft weights.
+_ENOUGH_IF_EVEN, _ENOUGH_IN_LOW_DIM = 40, 80
+_UNEVEN_SHARE = 0.01  # of the points, that the radius may leave short of neighbours
+_SOFT_FLOOR = 7
 OFF_TIES = 1.001  # keeps a radius off the distances of a lattice
 
 
@@ -58,9 +64,9 @@ class NeighborDistances:
     def intrinsic_dim(self) -> int:
         return max(1, round(min(self.dimension(5, 40), self._search.points.shape[1])))
 
-    def neighbour_count(self, dim: int) -> int:
-        """Doubles up to the paper's rate, for as long as the ball stays on one sheet."""
-        rank, most = self.base_rank, self.n * paper_radius(max(self.n, 3), dim) ** dim / 4
+    def neighbour_count(self, dim: int, share: float = 0.25) -> int:
+        """Doubles up to this share of the paper's count, for as long as the ball stays on one sheet."""
+        rank, most = self.base_rank, share * self.n * paper_radius(max(self.n, 3), dim) ** dim
         if 2 * rank <= most:  # one search serves every doubling, the last of which looks twice as far
             self._measure(2 * rank * 2 ** int(math.log2(most / rank)))
         lowest = self.dimension(3, 10)
@@ -69,28 +75,65 @@ class NeighborDistances:
             rank, lowest = 2 * rank, min(lowest, ahead)
         return rank
 
-    def median_distance(self, rank: int) -> float:
+    def _distances(self, rank: int) -> np.ndarray:
         self._measure(rank)
-        squares = self._search.backend.to_host(self._squared_distances[rank - 1])
-        return float(np.median(np.sqrt(squares, dtype=np.float64)))
+        return np.sqrt(self._search.backend.to_host(self._squared_distances[rank - 1]), dtype=np.float64)
+
+    def median_distance(self, rank: int) -> float:
+        return float(np.median(self._distances(rank)))
+
+    def short_share(self, rank: int) -> float:
+        """Of the points, those that a typical ball of `rank` neighbours leaves under the floor."""
+        return float(np.mean(self._distances(self.base_rank) > self.median_distance(rank)))
+
+    def are_plentiful(self, rank: int, dim: int) -> bool:
+        """Whether balls of about `rank` neighbours are full enough to need no soft weights."""
+        if rank < _ENOUGH_IF_EVEN:
+            return False
+        if rank >= _ENOUGH_IN_LOW_DIM and dim <= _LOW_DIM:
+            return True
+        return self.short_share(rank) <= _UNEVEN_SHARE
+
+
+class RadiusChoice(NamedTuple):
+    radius: float  # ε, in the input's units
+    floor: int
+    ceiling: int  # 0 for none
+    is_soft: bool
 
 
 def choose_radius(
     options: GraphOptions, distances: NeighborDistances, n: int, dim: int, unit: float
-) -> tuple[float, int, int]:
-    """ε in the input's units, and the floor and ceiling on neighbours, 0 standing for none."""
-    floor = ceiling = 0
+) -> RadiusChoice:
     if options.radius == "auto":
-        rank = distances.neighbour_count(dim)
-        radius = OFF_TIES * distances.median_distance(rank) * unit
-        floor, ceiling = distances.base_rank, 4 * rank
+        radius, floor, ceiling, is_soft = _automatic_choice(options, distances, dim, unit)
     else:
         radius = paper_radius(n, dim) if options.radius == "paper" else float(options.radius)
+        floor, ceiling, is_soft = 0, 0, False
     # A bound that was given moves an automatic one out of its way.
     if options.max_neighbors != "auto":
         ceiling = int(options.max_neighbors or 0)
         floor = min(floor, ceiling or floor)
     if options.min_neighbors != "auto":
-        floor = int(options.min_neighbors)
+        # Where the floor is all there is to an automatic graph, a lower one would not ask for fewer edges.
+        floor = max(int(options.min_neighbors), 0 if radius else floor)
         ceiling = ceiling and max(ceiling, floor)
-    return radius, min(floor, distances.n - 1), ceiling if ceiling < distances.n else 0
+    return RadiusChoice(radius, min(floor, distances.n - 1), ceiling if ceiling < distances.n else 0, is_soft)
+
+
+def _automatic_choice(
+    options: GraphOptions, distances: NeighborDistances, dim: int, unit: float
+) -> RadiusChoice:
+    rank, floor = distances.neighbour_count(dim), distances.base_rank
+    # The density correction holds only under one radius, so the floor and the ceiling should bind nowhere.
+    corrects_density = options.kernel == "auto" and options.alpha > 0
+    if corrects_density and dim <= _LOW_DIM and distances.short_share(rank):
+        rank = distances.neighbour_count(dim, share=1)
+    radius = OFF_TIES * distances.median_distance(rank) * unit
+    if corrects_density:
+        return RadiusChoice(radius, floor, max(rank, 4) * rank, is_soft=False)
+    if options.kernel != "auto" or options.min_neighbors == 0 or distances.are_plentiful(rank, dim):
+        return RadiusChoice(radius, floor, 4 * rank, is_soft=False)
+    if dim > _LOW_DIM:
+        return RadiusChoice(0.0, floor, 0, is_soft=True)
+    return RadiusChoice(radius, min(floor, _SOFT_FLOOR), 4 * rank, is_soft=True)

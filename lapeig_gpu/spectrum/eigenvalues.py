@@ -106,7 +106,7 @@ def _resolve_method(method: Any, has_faces: bool, options: GraphOptions) -> str:
     if has_faces and options.intrinsic_dim not in ("auto", 2):
         raise ValueError(Message("A mesh has dimension 2. Leave out ", Option("intrinsic_dim"), "."))
     for name in ("radius", "kernel"):
-        if getattr(options, name) != getattr(GraphOptions, name):
+        if name in options.given():
             if has_faces or method == "cells":
                 other = Option("faces") if has_faces else chosen
                 cause = Option(name), " shapes the graph of bare points, so it cannot go with ", other

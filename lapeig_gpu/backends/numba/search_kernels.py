@@ -114,3 +114,36 @@ def apply_rule(
         if rank:
             radii[row] = max(_ranked_distance(edges, row, rank, tail), least_radius)
         counts[row] = _count_between(edges, row, radii.dtype.type(-1), radii[row])
+
+
+@inline
+def _one_way_weight(distance: Any, nearest: Any, radius: Any, sharpness: float, least_width: float) -> float:
+    if distance == 0 or distance > radius:
+        return 0.0
+    start, end = np.sqrt(np.float64(nearest)), np.sqrt(np.float64(radius))
+    t = max(np.sqrt(np.float64(distance)) - start, 0.0) / max(end - start, least_width * end)
+    return np.exp(-sharpness * t * t)
+
+
+@kernel(grain=1024)
+def soften_edges(
+    start: int,
+    stop: int,
+    edges: Csr,
+    row_nearest: ndarray,
+    row_radii: ndarray,
+    column_nearest: ndarray,
+    column_radii: ndarray,
+    sharpness: float,
+    greater_share: float,
+    least_width: float,
+    weights: ndarray,
+) -> None:
+    for row in range(start, stop):
+        for at in range(edges.indptr[row], edges.indptr[row + 1]):
+            column, distance = edges.indices[at], edges.data[at]
+            own = _one_way_weight(distance, row_nearest[row], row_radii[row], sharpness, least_width)
+            other = _one_way_weight(
+                distance, column_nearest[column], column_radii[column], sharpness, least_width
+            )
+            weights[at] = (1 - greater_share) * min(own, other) + greater_share * max(own, other)

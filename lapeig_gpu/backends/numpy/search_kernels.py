@@ -154,6 +154,30 @@ def weigh_edges(
     weights[:] = (weighting.table[step] + (position - step) * np.diff(weighting.table)[step]) * (t <= support)
 
 
+def soften_edges(
+    edges: Csr,
+    row_nearest: ndarray,
+    row_radii: ndarray,
+    column_nearest: ndarray,
+    column_radii: ndarray,
+    sharpness: float,
+    greater_share: float,
+    least_width: float,
+    weights: ndarray,
+) -> None:
+    lengths = np.sqrt(edges.data, dtype=np.float64)
+
+    def one_way(nearest: ndarray, radii: ndarray, ends: ndarray) -> ndarray:
+        starts, stops = np.sqrt(nearest, dtype=np.float64), np.sqrt(radii, dtype=np.float64)
+        widths = np.maximum(stops - starts, least_width * stops)
+        t = np.clip((lengths - starts[ends]) / widths[ends], 0, 1)
+        return np.exp(-sharpness * t * t) * ((lengths > 0) & (edges.data <= radii[ends]))
+
+    own = one_way(row_nearest, row_radii, _per_entry(edges.indptr, np.arange(edges.n_rows)))
+    other = one_way(column_nearest, column_radii, edges.indices)
+    weights[:] = (1 - greater_share) * np.minimum(own, other) + greater_share * np.maximum(own, other)
+
+
 def _least_distances(edges: Csr, rank: int) -> ndarray:
     """Each row's `rank` least positive distances in order, and infinity where it has fewer."""
     lengths, least = np.diff(edges.indptr), np.empty((edges.n_rows, rank), edges.data.dtype)
