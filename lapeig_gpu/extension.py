@@ -9,12 +9,13 @@ import numpy as np
 from .backends import Backend, csr
 from .backends.panels import panel_width
 from .backends.records import INDICATOR, Array, Csr
+from .backends.sparse_rows import SparseRows
 from .graph.definition import GraphDefinition, MatrixDefinition, PointsDefinition
 from .graph.precomputed import read_affinities
 from .graph.rows import Rows, inverse_of
 from .graph.soft import Scales, scales_of, soft_weights
 from .graph.weight_function import WeightFunction
-from .inputs import read_new_points
+from .inputs import read_new_points, read_new_sparse_points
 from .laplacian.operator import product_of
 from .neighbors.kd_order import kd_order
 from .neighbors.rule import RadiusRule
@@ -111,7 +112,9 @@ class _Queries:
 
     def __init__(self, extension: Extension, definition: PointsDefinition, data: Any) -> None:
         dtype, unit = definition.points.dtype, definition.length_unit
-        points = read_new_points(extension._backend, data, definition.metric, dtype, unit)
+        is_sparse = isinstance(definition.points, SparseRows)
+        read = read_new_sparse_points if is_sparse else read_new_points
+        points = read(extension._backend, data, definition.metric, dtype, unit)
         n_edges = extension._mean_degree * len(points)
         search = definition.open_search(extension._backend, n_edges)
         search = self._search = extension._searches.setdefault(type(search.backend), search)

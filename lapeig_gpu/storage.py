@@ -7,6 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from .backends import NumpyBackend
+from .backends.records import Csr
+from .backends.sparse_rows import SparseRows
 from .graph.definition import Definition, MatrixDefinition, MeshDefinition, PointsDefinition
 
 FORMAT = 2
@@ -25,7 +28,10 @@ def without_format(state: dict[str, Any]) -> tuple[int, dict[str, Any]]:
 
 
 def eigenmap_state(public: dict[str, Any], normalized: bool, definition: Definition) -> dict[str, Any]:
-    return with_format(public | {"normalized": normalized, "graph": dict(vars(definition))})
+    graph = dict(vars(definition))
+    if isinstance(points := graph.get("points"), SparseRows):
+        graph["points"] = points.matrix._asdict()
+    return with_format(public | {"normalized": normalized, "graph": graph})
 
 
 def read_eigenmap(state: dict[str, Any]) -> tuple[dict[str, Any], bool, Definition]:
@@ -34,6 +40,8 @@ def read_eigenmap(state: dict[str, Any]) -> tuple[dict[str, Any], bool, Definiti
     if number == 1:
         state |= _from_format_1(dict(vars(state.pop("_fitted"))))
     normalized, graph = state.pop("normalized"), state.pop("graph")
+    if isinstance(graph.get("points"), dict):
+        graph = graph | {"points": SparseRows(NumpyBackend(), Csr(**graph["points"]))}
     if "triangles" in graph:
         return state, normalized, MeshDefinition(**graph)
     return state, normalized, PointsDefinition(**graph) if "points" in graph else MatrixDefinition(**graph)

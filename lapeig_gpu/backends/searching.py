@@ -13,6 +13,9 @@ class Searching(ABC):
     dense_points: int  # up to here, a whole matrix of rough distances is the fastest search
     filter_rows: int  # queries filtered at once
     filter_dtype: type  # the precision of `filter_pairs`
+    sparse_entries: int  # bounds that the sparse search holds at once
+    sparse_rows: int  # the least queries that those are for
+    sparse_span: int  # points in a work item of `finish_bounds`
 
     @abstractmethod
     def halve_runs(self, points: Array, order: Array, run: int) -> Array:

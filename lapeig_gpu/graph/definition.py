@@ -11,10 +11,12 @@ import scipy.sparse
 
 from ..backends import Backend, NumpyBackend, csr
 from ..backends.records import Array, Csr
+from ..backends.sparse_rows import SparseRows
 from ..inputs import move
 from ..laplacian.operator import rescale
 from ..neighbors.choosing import SEARCHES, is_small
 from ..neighbors.search import Search
+from ..neighbors.sparse import SparseSearch
 from .building import weighted_edges
 from .soft import Scales, soft_weights
 from .weight_function import WeightFunction
@@ -57,7 +59,7 @@ class MatrixDefinition(_Definition):
 class PointsDefinition(_Definition):
     """Lengths are in `length_unit`."""
 
-    points: Array  # one for each node
+    points: Array | SparseRows  # one for each node
     nodes: Array  # of each input row
     squared_radii: Array
     squared_nearest: Array | None = None  # to each node's nearest neighbour, where the weights are soft
@@ -90,6 +92,9 @@ class PointsDefinition(_Definition):
     def open_search(self, backend: Backend, n_edges: float) -> Search:
         """For a job that finds about `n_edges`."""
         n, dim = self.points.shape
+        if isinstance(self.points, SparseRows):
+            is_plain = is_small(n, 0, len(self.points.matrix.data) // n)
+            return SparseSearch(backend if is_plain else backend.with_tiles(), self.points)
         is_plain = self.search != "tiles" and is_small(n, n_edges, dim)
         return SEARCHES[self.search](
             backend if is_plain else backend.with_tiles(), self.points, self.squared_radii

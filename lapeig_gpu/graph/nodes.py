@@ -7,10 +7,11 @@ import numpy as np
 from ..backends import Backend
 from ..backends.records import Array
 from ..errors import INPUT, Message, Option
-from ..inputs import read_points, working_unit
+from ..inputs import read_points, read_sparse_points, stays_sparse, working_unit
 from ..neighbors.choosing import choose_index, is_small
-from ..neighbors.duplicates import Locations, find_locations
+from ..neighbors.duplicates import Locations, find_locations, find_sparse_locations
 from ..neighbors.search import Search
+from ..neighbors.sparse import SparseSearch
 from ..options import GraphOptions
 from .rows import Rows, inverse_of
 
@@ -36,16 +37,27 @@ def squared(length: float, points: Array) -> float:
 
 
 def find_nodes(backend: Backend, data: Any, options: GraphOptions, drops_strays: bool = False) -> Nodes:
-    """`data` is on the backend's device. `drops_strays` is as in `read_points`."""
+    """`data` is on the backend's device. `drops_strays` is as in `read_points`, and needs dense points."""
     n, dim = data.shape
     if options.intrinsic_dim != "auto" and int(options.intrinsic_dim) > dim:
         given = Option("intrinsic_dim", options.intrinsic_dim)
         raise ValueError(Message(given, f" must be at most {dim}, the number of columns of ", INPUT, "."))
+    if options.search == "auto" and not drops_strays and stays_sparse(data):
+        return _sparse_nodes(backend, data, options)
     for_rows = backend if is_small(n, 0) else backend.with_tiles()
     points, magnitude = read_points(for_rows, data, options.metric, drops_strays)
     unit = working_unit(magnitude)
     points = points if unit == 1 else points / unit
     return _index(backend, points, find_locations(for_rows, points), options, unit)
+
+
+def _sparse_nodes(backend: Backend, data: Any, options: GraphOptions) -> Nodes:
+    n = data.shape[0]
+    backend = backend if is_small(n, 0, data.nnz // n) else backend.with_tiles()
+    points, unit = read_sparse_points(backend, data, options.metric)
+    locations = find_sparse_locations(backend, points)
+    ranks = backend.xp.arange(len(locations.rows), dtype=np.int32)
+    return _number(SparseSearch(backend, points[locations.rows]), ranks, locations, unit)
 
 
 def _index(
@@ -56,6 +68,12 @@ def _index(
     has_floor = not given or options.min_neighbors not in ("auto", 0)
     distinct = backend.xp.take(points, locations.rows, axis=0)
     search, ranks = choose_index(backend, distinct, options.search, given, has_floor)
+    return _number(search, ranks, locations, unit)
+
+
+def _number(search: Search, ranks: Array, locations: Locations, unit: float) -> Nodes:
+    """`ranks` has the location of each of the search's points."""
+    backend = search.backend
     by_rank = inverse_of(backend, ranks)
     if locations.of_row is None or locations.multiplicities is None:
         nodes, multiplicities = backend.xp.empty_like(by_rank), None

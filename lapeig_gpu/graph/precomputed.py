@@ -7,6 +7,7 @@ import numpy as np
 from ..backends import Backend, csr
 from ..backends.records import Array, Csr
 from ..errors import Message, Option
+from ..inputs.sparse_points import first_entry, nonzeros
 
 _ASYMMETRY = 1e-5  # relative; a kernel matrix from a float32 matrix product has about 1e-6
 
@@ -18,25 +19,18 @@ def _any(backend: Backend, flags: Array) -> bool:
 def read_affinities(backend: Backend, matrix: Any) -> Csr:
     """A float64 copy of the positive entries of a sparse or dense matrix on the backend's device."""
     xp = backend.xp
-    if backend.sparse.issparse(matrix):
-        weights = csr.from_library(backend.sparse.csr_matrix(matrix, dtype=np.float64, copy=True))
-    else:
-        is_edge = xp.ascontiguousarray(matrix != 0)
-        backend.require(28 * int(backend.summarize(is_edge).total), "The affinity matrix")
-        rows, columns = xp.nonzero(is_edge)
-        entries = matrix[rows, columns].astype(np.float64)
-        weights = csr.from_sorted_keys(backend, rows.astype(np.int64) << 32 | columns, entries, *matrix.shape)
+    weights = nonzeros(backend, matrix, np.float64)
     for broken, fault in (
         (~xp.isfinite(weights.data), "NaN or infinity"),
         (weights.data < 0, "a negative value"),
     ):
         if _any(backend, broken):
-            at = int(broken.argmax())
+            row, column, _ = first_entry(backend, weights, broken)
             raise ValueError(
-                f"The affinity matrix has {fault} at row {int(csr.rows_of(backend, weights)[at])}, column "
-                f"{int(weights.indices[at])}. Affinities are finite weights of 0 or more, not distances."
+                f"The affinity matrix has {fault} at row {row}, column {column}. "
+                "Affinities are finite weights of 0 or more, not distances."
             )
-    return csr.select(backend, weights, weights.data > 0)
+    return weights
 
 
 def symmetric_affinities(backend: Backend, matrix: Any) -> Csr:

@@ -3,6 +3,7 @@
 from .arrays import check_shape, home_of, is_sparse, move, precision_of, to_numeric
 from .origin import Origin, copy_of, to_host
 from .points import read_new_points, read_points, working_unit
+from .sparse_points import read_new_sparse_points, read_sparse_points, stays_sparse
 
 __all__ = [
     "Origin",
@@ -13,7 +14,10 @@ __all__ = [
     "move",
     "precision_of",
     "read_new_points",
+    "read_new_sparse_points",
     "read_points",
+    "read_sparse_points",
+    "stays_sparse",
     "to_host",
     "to_numeric",
     "working_unit",

@@ -6,6 +6,8 @@ import numpy as np
 import scipy.sparse
 
 from ..backends import Backend, NumpyBackend, cuda_index_of, select_backend
+from ..backends.records import Csr
+from ..backends.sparse_rows import SparseRows
 from ..errors import INPUT, Message, PythonOnly
 
 MAX_POINTS = 2**31 - 1
@@ -37,6 +39,9 @@ def move(data: Any, source: Backend, target: Backend) -> Any:
     """An array or sparse matrix, on the target's device."""
     if source.name == target.name:
         return data
+    if isinstance(data, SparseRows):
+        indptr, indices, entries = (move(part, source, target) for part in data.matrix[:3])
+        return SparseRows(target, Csr(indptr, indices, entries, *data.shape))
     if is_sparse(data):
         with source.current():
             data = data.tocsr()

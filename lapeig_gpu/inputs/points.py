@@ -34,13 +34,31 @@ def read_new_points(backend: Backend, data: Any, metric: str, dtype: Any, unit: 
     points, summary = _finite_points(backend, data, dtype)
     if metric == "cosine":
         return _unit_rows(backend, points)
-    if abs(value := largest_entry(summary)) > _FARTHEST * unit:
-        row, column = place_of(backend, points == value)
-        raise ValueError(
-            f"X has {value:g} at row {row}, column {column}, far beyond the fitted points. "
-            "If it marks missing data, drop or impute those rows. Otherwise check the units."
-        )
+    if is_far_beyond(value := largest_entry(summary), unit):
+        raise far_beyond(*place_of(backend, points == value), value)
     return points if unit == 1 else points / unit
+
+
+def is_far_beyond(value: float, unit: float) -> bool:
+    return abs(value) > _FARTHEST * unit
+
+
+def far_beyond(row: int, column: int, value: float) -> ValueError:
+    return ValueError(
+        f"X has {value:g} at row {row}, column {column}, far beyond the fitted points. "
+        "If it marks missing data, drop or impute those rows. Otherwise check the units."
+    )
+
+
+def not_finite(row: int, column: int, value: float) -> ValueError:
+    fault, place = "NaN" if math.isnan(value) else "infinity", f"first at row {row}, column {column}"
+    return ValueError(Message(INPUT, f" contains {fault}, {place}. Drop or impute those rows."))
+
+
+def zero_row(row: int, option: str = "metric") -> ValueError:
+    cause = f"Row {row} of ", INPUT, " is all zeros, so it has no direction for ", Option(option, "cosine")
+    other = (", or use ", Option("metric", "euclidean")) if option == "metric" else ()
+    return ValueError(Message(*cause, ". Drop such rows", *other, "."))
 
 
 def working_unit(magnitude: float) -> float:
@@ -52,7 +70,7 @@ def working_unit(magnitude: float) -> float:
 def _finite_points(backend: Backend, data: Any, dtype: Any) -> tuple[Array, Summary]:
     xp = backend.xp
     if is_sparse(data):
-        what = "The sparse points as a dense array (reduce them first, as TruncatedSVD does)"
+        what = "The sparse points as a dense array"
         backend.require(24 * math.prod(data.shape), what)
         data = data.toarray()
     with np.errstate(over="ignore"):
@@ -61,9 +79,7 @@ def _finite_points(backend: Backend, data: Any, dtype: Any) -> tuple[Array, Summ
     # The total of finite values can overflow too, so it only raises the suspicion.
     if not math.isfinite(summary.total) and backend.summarize(broken := ~xp.isfinite(points)).total:
         row, column = place_of(backend, broken)
-        fault = "NaN" if math.isnan(points[row, column]) else "infinity"
-        place = f"first at row {row}, column {column}"
-        raise ValueError(Message(INPUT, f" contains {fault}, {place}. Drop or impute those rows."))
+        raise not_finite(row, column, float(points[row, column]))
     return points, summary
 
 
@@ -79,17 +95,7 @@ def _row_peaks(backend: Backend, points: Array) -> Array:
 def _unit_rows(backend: Backend, points: Array) -> Array:
     peaks = _row_peaks(backend, points)
     if not backend.summarize(peaks).least:
-        raise ValueError(
-            Message(
-                f"Row {place_of(backend, peaks == 0)[0]} of ",
-                INPUT,
-                " is all zeros, so it has no direction for ",
-                Option("metric", "cosine"),
-                ". Drop such rows, or use ",
-                Option("metric", "euclidean"),
-                ".",
-            )
-        )
+        raise zero_row(place_of(backend, peaks == 0)[0])
     rows = points / peaks  # so that no square overflows
     rows /= backend.xp.sqrt(row_dots(backend, rows, rows)).astype(points.dtype)[:, None]
     return rows

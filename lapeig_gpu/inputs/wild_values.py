@@ -5,6 +5,8 @@ harm, at the least and the greatest entry. For ordinary points, a sample of rows
 """
 
 import re
+from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -42,24 +44,33 @@ def place_of(backend: Backend, flags: Array) -> tuple[int, int]:
 
 
 def check_wild_values(
-    backend: Backend, points: Array, summary: Summary, unit: float, drops_strays: bool
+    backend: Backend,
+    points: Array,
+    summary: Summary,
+    unit: float,
+    drops_strays: bool,
+    column_numbers: Sequence[int] = (),
 ) -> None:
-    """Raises a ValueError that names the row and the column. `unit` is the points' working unit."""
+    """Raises a ValueError that names the row and the column. `unit` is the points' working unit.
+
+    Where the points are only some of the input's columns, `column_numbers` says which.
+    """
+    named = partial(_named, backend, points, column_numbers or range(points.shape[1]))
     bulk, precision = _sample_bulk(backend, points, unit), np.finfo(points.dtype)
     # Neighbours are about a thousandth of the spread apart.
     if unit > 1 and 0 < bulk.spread / unit < 1000 * float(precision.smallest_normal) ** 0.5:
         harm = f"beside which the distances between the other rows vanish in {points.dtype}"
-        raise _named(backend, points, largest_entry(summary), harm)
+        raise named(largest_entry(summary), harm)
     for value in () if drops_strays else (summary.greatest, summary.least):
         if _is_marker(value, points.dtype) and _stands_apart(backend, points, value, bulk):
-            raise _named(backend, points, value, "a usual marker of missing data, and far from all the rest")
+            raise named(value, "a usual marker of missing data, and far from all the rest")
         # Distances from so far away round to steps of this size, and each step holds its share of the points.
         offsets = [abs(value - median) for median in (bulk.low, bulk.high)]
         step = float(precision.eps) * max(offsets)
         is_suspect = min(offsets) > _FAR * bulk.spread and step * len(points) > _NEAREST * bulk.spread
         if is_suspect and _ties_with_many(backend, points, value, unit):
             harm = f"so far from the other rows that {points.dtype} cannot tell which are nearest"
-            raise _named(backend, points, value, harm)
+            raise named(value, harm)
 
 
 def _sample_bulk(backend: Backend, points: Array, unit: float) -> _Bulk:
@@ -110,9 +121,13 @@ def _ties_with_many(backend: Backend, points: Array, value: float, unit: float) 
     return len(np.unique(backend.to_host(xp.take(points, some, axis=0)), axis=0)) > most
 
 
-def _named(backend: Backend, points: Array, value: float, harm: str) -> ValueError:
+def _named(
+    backend: Backend, points: Array, column_numbers: Sequence[int], value: float, harm: str
+) -> ValueError:
     flags = points == value
     (row, column), count = place_of(backend, flags), int(backend.summarize(flags).total)
-    place = f"row {row}, column {column}" + (f" and {count - 1:,} other place(s)" if count > 1 else "")
+    place = f"row {row}, column {column_numbers[column]}" + (
+        f" and {count - 1:,} other place(s)" if count > 1 else ""
+    )
     remedy = "If it marks missing data, drop or impute those rows. Otherwise rescale that column."
     return ValueError(Message(INPUT, f" has {value:g} at {place}, {harm}. {remedy}"))

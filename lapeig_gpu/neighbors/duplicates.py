@@ -6,8 +6,10 @@ import numpy as np
 
 from ..backends import Backend
 from ..backends.records import Array
+from ..backends.sparse_rows import SparseRows
 
 _REPEAT, _SHARED_KEY = 0, 2  # marks of `mark_locations`
+_DIRECTION_PERIOD = 1 << 22  # columns, after which a sparse point's direction repeats
 
 
 class Locations(NamedTuple):
@@ -29,10 +31,13 @@ def row_dots(backend: Backend, points: Array, others: Array) -> Array:
     return dots
 
 
-def projection(backend: Backend, points: Array) -> Array:
+def projection(backend: Backend, points: Array | SparseRows) -> Array:
     """Onto a fixed direction in general position."""
-    direction = np.random.default_rng(0).uniform(1, 2, points.shape[1])
-    return row_dots(backend, points, backend.to_device(direction))
+    dim, draw = points.shape[1], np.random.default_rng(0).uniform
+    if isinstance(points, SparseRows):
+        direction = backend.to_device(draw(1, 2, min(dim, _DIRECTION_PERIOD)))
+        return points.dots(direction[points.matrix.indices % _DIRECTION_PERIOD])
+    return row_dots(backend, points, backend.to_device(draw(1, 2, dim)))
 
 
 def find_locations(backend: Backend, points: Array) -> Locations:
@@ -47,8 +52,22 @@ def find_locations(backend: Backend, points: Array) -> Locations:
         _sort_shared_keys(backend, points, keys, order, marks)
         backend.launch("mark_locations", n, points, dim, keys, order, rows, marks)
         summary = backend.summarize(marks)
-    if summary.least != _REPEAT:
-        return Locations(rows, None, None)
+    return Locations(rows, None, None) if summary.least != _REPEAT else _merged(backend, rows, marks)
+
+
+def find_sparse_locations(backend: Backend, points: SparseRows) -> Locations:
+    """Likewise. Where another point's key ties with two identical rows, they may stay two locations."""
+    xp, keys = backend.xp, projection(backend, points)
+    rows = backend.stable_argsort(keys).astype(np.int32)
+    keys, marks = keys[rows], xp.ones(len(rows), np.int32)
+    tied = xp.flatnonzero(keys[1:] == keys[:-1])
+    if len(tied):
+        marks[tied + 1] = ~points[rows[tied + 1]].equal_to(points, rows[tied])
+    return Locations(rows, None, None) if backend.summarize(marks).least else _merged(backend, rows, marks)
+
+
+def _merged(backend: Backend, rows: Array, marks: Array) -> Locations:
+    xp, n = backend.xp, len(rows)
     starts = xp.flatnonzero(marks)
     offsets = xp.concatenate([starts, xp.full(1, n, starts.dtype)]).astype(np.int64, copy=False)
     of_row = xp.empty(n, np.int32)

@@ -17,7 +17,7 @@ from ..backends.records import TILE, Array, Csr, blocks_of
 from ..progress import report_progress
 from .kd_order import boxes_on_host, kd_order, squared_gaps, typical_point
 from .rechecking import Candidates, recheck
-from .search import Search
+from .search import Search, with_reversed
 
 _BLOCK = TILE * TILE  # points under one box of the tree's second level
 _COLUMN_ENTRIES = 1 << 27  # coordinates of the points that one filter call takes
@@ -65,7 +65,7 @@ class FilterSearch(Search):
     def joined(
         self, queries: Array, squared_radii: Array, point_squared_radii: Array, found: Csr | None = None
     ) -> Csr:
-        backend, xp = self.backend, self.backend.xp
+        backend = self.backend
         found = self.within(queries, squared_radii) if found is None else found
         own = backend.summarize(squared_radii)
         if (
@@ -79,11 +79,7 @@ class FilterSearch(Search):
             order = kd_order(backend, queries, self.leaf)
             reverse = type(self)(backend, queries[order]).within(self.points, point_squared_radii)
             query_of = order[reverse.indices]
-        missing = xp.flatnonzero(reverse.data > squared_radii[query_of])
-        rows = xp.concatenate([csr.rows_of(backend, found), query_of[missing]])
-        columns = xp.concatenate([found.indices, csr.rows_of(backend, reverse)[missing]])
-        distances = xp.concatenate([found.data, reverse.data[missing]])
-        return csr.from_entries(backend, rows, columns, distances, (found.n_rows, found.n_columns))
+        return with_reversed(backend, found, squared_radii, reverse, query_of)
 
     def _edges(self, queries: Array, squared_radii: Array, point_squared_radii: Array | None) -> Csr:
         batches = self._batches(queries, squared_radii, point_squared_radii)

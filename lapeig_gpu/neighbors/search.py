@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import cached_property, wraps
 from typing import Any, Self, TypeVar
 
-from ..backends import Backend
+from ..backends import Backend, csr
 from ..backends.records import Array, Csr, Weighting
 from .rule import THINNING, RadiusRule
 
@@ -69,6 +69,19 @@ class Search(ABC):
     def nearest_outright(self, queries: Array, rank: int) -> Array | None:
         """[query][rank]: the least positive distances in no order, where those come faster than lists."""
         return None
+
+
+def with_reversed(backend: Backend, found: Csr, squared_radii: Array, reverse: Csr, query_of: Array) -> Csr:
+    """What the queries found within their radii, and the pairs that only the points found within theirs.
+
+    `query_of` has the query of each entry of `reverse`.
+    """
+    xp = backend.xp
+    missing = xp.flatnonzero(reverse.data > squared_radii[query_of])
+    rows = xp.concatenate([csr.rows_of(backend, found), query_of[missing]])
+    columns = xp.concatenate([found.indices, csr.rows_of(backend, reverse)[missing]])
+    distances = xp.concatenate([found.data, reverse.data[missing]])
+    return csr.from_entries(backend, rows, columns, distances, (found.n_rows, found.n_columns))
 
 
 def weigh(

@@ -32,7 +32,16 @@ class DeviceMatrix:
         return matrix
 
     def __getattr__(self, name):
-        if name not in ("data", "indices", "indptr", "shape", "dtype", "sum_duplicates", "sort_indices"):
+        if name not in (
+            "data",
+            "indices",
+            "indptr",
+            "shape",
+            "dtype",
+            "nnz",
+            "sum_duplicates",
+            "sort_indices",
+        ):
             raise AttributeError(name)
         return wrap(getattr(self.host, name))
 

@@ -18,6 +18,9 @@ class CudaSearching(Backend):
     dense_points = 0
     filter_rows = 1 << 16
     filter_dtype = np.float16
+    sparse_entries = 1 << 28
+    sparse_rows = 16
+    sparse_span = 2048
     resident_warps: int
 
     def halve_runs(self, points: Array, order: Array, run: int) -> Array:

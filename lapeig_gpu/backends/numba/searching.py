@@ -4,7 +4,7 @@ import numpy as np
 
 from ..numpy.searching import NumpySearching
 from ..records import blocks_of
-from . import cluster_search, ordering, query_search, search_kernels, tile_search  # noqa: F401
+from . import cluster_search, ordering, query_search, search_kernels, sparse_kernels, tile_search  # noqa: F401
 
 _COMPILED_FROM = 4096  # points; with fewer, threads and the compiled kernel gain nothing
 

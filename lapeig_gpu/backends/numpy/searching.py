@@ -18,6 +18,9 @@ class NumpySearching(Backend):
     dense_points = 6000
     filter_rows = 2048
     filter_dtype = np.float32
+    sparse_entries = 1 << 22
+    sparse_rows = 64
+    sparse_span = 1 << 31
 
     def halve_runs(self, points: np.ndarray, order: np.ndarray, run: int) -> np.ndarray:
         whole = len(order) - len(order) % run
