@@ -7,15 +7,16 @@ import numpy as np
 from ..backends import Backend, csr
 from ..backends.clusters import Clusters
 from ..backends.records import TILE, Array, Csr, blocks_of
-from ..neighbors.rechecking import Candidates
 from ..neighbors.rule import RadiusRule, least_squared_radius
 from ..progress import report_progress
-from .kmeans import nearby_centers
+from .keys import keys_of
 
 # A point probes this many clusters wherever its ball reaches them at all. Along a curve or a surface that is
 # every one. Without it, a graph that kept 98% of its edges could still be cut at each border.
 _SURE_PROBES = 3
-_SPARE_ENTRIES = 2  # of a list: the point itself, and one to show whether the radius holds more
+_FIRST_DEPTH = 0.12
+_SERVED_SHARE = 0.9
+_LONGEST_BY_CHOICE = 128  # entries of a list, each of which is read whenever a nearer point comes in
 _TILES_A_REPORT = 1 << 15
 
 
@@ -27,43 +28,45 @@ class Neighbors(NamedTuple):
     pairs: float  # that were measured, for each point on average
 
 
-def list_length(rule: RadiusRule) -> int:
-    return 0 if rule.is_uniform else max(rule.floor, rule.ceiling) + _SPARE_ENTRIES
+def list_length(rule: RadiusRule, counts: np.ndarray) -> int:
+    """Given some points' exact numbers of neighbours, a length that serves most in one pass, or 0."""
+    usual = int(np.quantile(counts, _SERVED_SHARE))
+    needed = 0 if rule.is_uniform else max(rule.floor, rule.ceiling) + 1  # a list holds the point itself too
+    length = max(needed, usual if usual <= _LONGEST_BY_CHOICE else 0)
+    return length and length + 1  # one more entry shows whether the list holds all that the radius does
 
 
 class Prober:
     """A point probes a cluster if its border is nearer than `depth` times the point's radius so far.
 
-    Only the `breadth` clusters nearest to its own are considered. A point's neighbours do not depend on which
-    other points are asked about, so a sample shows what all would get.
+    Only the clusters in its own one's row of `nearby` are considered. A point's neighbours do not depend on
+    which other points are asked about, so a sample shows what all would get.
     """
 
-    def __init__(self, backend: Backend, clusters: Clusters, n: int, breadth: int, depth: float) -> None:
-        self.backend, self.n_clusters, self._clusters, self._n = backend, len(clusters.centers), clusters, n
-        self._nearby = nearby_centers(backend, clusters.centers, breadth)
-        self.breadth, self.depth = breadth, depth
+    def __init__(
+        self, backend: Backend, clusters: Clusters, nearby: Csr, n: int, rule: RadiusRule, length: int
+    ) -> None:
+        """Each of the n points first lists its `length` nearest."""
+        self.backend, self.depth = backend, _FIRST_DEPTH
+        self._clusters, self._nearby, self._n, self._rule, self._length = clusters, nearby, n, rule, length
 
-    def widen(self) -> None:
-        self.breadth *= 2
-        self._nearby = nearby_centers(self.backend, self._clusters.centers, self.breadth)
-
-    def neighbors(self, points: Array, rule: RadiusRule) -> Neighbors:
+    def neighbors(self, points: Array) -> Neighbors:
         """`points` are distinct int32 numbers."""
-        backend, xp, count = self.backend, self.backend.xp, len(points)
-        dtype, length = self._clusters.centers.dtype, list_length(rule)
+        backend, xp, rule, length = self.backend, self.backend.xp, self._rule, self._length
+        count, dtype = len(points), self._clusters.centers.dtype
         squared_radius = max(rule.squared_radius, least_squared_radius(dtype))
-        if rule.is_uniform:
+        if not length:
             return self._within(points, xp.full(count, squared_radius, dtype))
 
         indptr, size = xp.arange(count + 1, dtype=np.int64) * length, count * length
-        lists = Csr(indptr, xp.zeros(size, np.int32), xp.full(size, np.inf, dtype), count, self._n)
+        lists = Csr(indptr, xp.empty(size, np.int32), xp.full(size, np.inf, dtype), count, self._n)
         pairs = self._probe(points, xp.full(count, np.inf if rule.floor else squared_radius, dtype), lists)[1]
         squared_radii, counts = xp.empty(count, dtype), xp.empty(count, np.int32)
         bounds = squared_radius, rule.floor, rule.ceiling, least_squared_radius(dtype)
         backend.launch("apply_rule", count, lists, *bounds, squared_radii, counts)
-        edges = Candidates(lists, counts, squared_radii).edges(backend)
-        del lists
-        keys = [self._keys(points, edges)]
+        places = xp.flatnonzero(lists.data.reshape(count, length) <= squared_radii[:, None])
+        keys = [points[places // length].astype(np.int64) << 32 | lists.indices[places]]
+        del lists, places
         # Ties, or a radius with no ceiling, may hold more than a list does.
         if len(crowded := xp.flatnonzero(counts == length)):
             rest = self._within(points[crowded], squared_radii[crowded])
@@ -77,10 +80,7 @@ class Prober:
         counts, pairs = self._probe(points, squared_radii, no_lists)
         edges = csr.allocate(backend, csr.offsets_of(backend, counts), self._n, dtype)
         self._probe(points, squared_radii, edges)
-        return Neighbors(squared_radii, [self._keys(points, edges)], 2 * pairs)
-
-    def _keys(self, points: Array, edges: Csr) -> Array:
-        return (points.astype(np.int64) << 32)[csr.rows_of(self.backend, edges)] | edges.indices
+        return Neighbors(squared_radii, [keys_of(backend, points, edges)], 2 * pairs)
 
     def _probe(self, points: Array, limits: Array, lists: Csr) -> tuple[Array, float]:
         """See the kernel `probe_clusters`. Returns its counts, and the mean number of pairs measured."""
@@ -93,4 +93,5 @@ class Prober:
             backend.launch("probe_clusters", min(step, n_tiles - first), first, *arguments, counts, measured)
             if first + step < n_tiles:
                 report_progress((first + step) / n_tiles)
-        return counts, TILE * backend.summarize(measured).total / count
+        centers = len(self._nearby.indices) / self._nearby.n_rows
+        return counts, centers + TILE * backend.summarize(measured).total / count

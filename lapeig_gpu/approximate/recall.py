@@ -10,6 +10,7 @@ from ..backends.records import Array
 from ..neighbors.rule import RadiusRule
 from ..neighbors.search import Search
 from ..radius.local import bounded_neighbours
+from .keys import keys_of
 
 _LEAST_SAMPLES = 1000
 _MISSED_POINTS = 20  # whose neighbours are together as many as the sample may miss
@@ -31,30 +32,22 @@ class ExactSample:
         """`points` are ascending int32 numbers of the search's own."""
         backend, self.points = search.backend, points
         edges = bounded_neighbours(search, search.points[points], rule)[1]
-        owners = csr.rows_of(backend, edges)
-        self._backend, self._edges = backend, edges
-        self._keys = points[owners].astype(np.int64) << 32 | edges.indices
-        self._owners, self._is_other = (
-            backend.to_host(owners),
-            backend.to_host(points[owners] != edges.indices),
-        )
+        self.counts = np.diff(backend.to_host(edges.indptr))  # each point is one of its own neighbours
+        edges = csr.select(backend, edges, points[csr.rows_of(backend, edges)] != edges.indices)
+        self._backend, self._edges, self.keys = backend, edges, keys_of(backend, points, edges)
 
-    def recall(self, sorted_keys: Array, squared_radii: Array | None = None) -> Recall:
-        """Of edges that are given as `point << 32 | neighbour`.
+    def recall(self, is_found: np.ndarray, squared_radii: Array | None = None) -> Recall:
+        """Given which of the `keys` were found.
 
-        Given every point's radius, an edge that lies within both of its ends' counts half. It would be
+        With every point's radius, an edge that lies within both of its ends' counts half. It would be
         sampled from either end, but it is only one edge of the graph.
         """
-        backend, edges = self._backend, self._edges
-        places = backend.xp.minimum(backend.xp.searchsorted(sorted_keys, self._keys), len(sorted_keys) - 1)
-        is_found, weights = backend.to_host(sorted_keys[places] == self._keys), self._is_other.astype(float)
+        backend, edges, weights = self._backend, self._edges, np.ones(len(self.keys))
         if squared_radii is not None:
-            weights[backend.to_host(edges.data <= squared_radii[edges.indices])] /= 2
-        wanted, found = (
-            np.bincount(self._owners, each, edges.n_rows) for each in (weights, weights * is_found)
-        )
-        if not (total := wanted.sum()):
-            return Recall(0.0, 0.0)
+            weights[backend.to_host(edges.data <= squared_radii[edges.indices])] = 0.5
+        owners = np.repeat(np.arange(edges.n_rows), self.counts - 1)
+        wanted = np.bincount(owners, weights)
+        found, total = np.bincount(owners, weights * is_found), wanted.sum()
         # A point's neighbours tend to be missed together, so this is the error of a ratio of sums by point.
         # One more point that lost all of them stands for any that are too rare to have been drawn.
         share = found.sum() / total

@@ -15,18 +15,19 @@ from ..neighbors.choosing import exact_cost
 from ..neighbors.rechecking import recheck
 from ..neighbors.rule import RadiusRule
 from ..neighbors.search import Search
-from .kmeans import CLUSTER_POINTS, cluster_points
-from .probing import Neighbors, Prober, list_length
+from .keys import are_among, keys_of, symmetric_keys
+from .kmeans import KMeans
+from .probing import Prober, list_length
 from .recall import ExactSample, sample_size
 
 # Costs are in pairs that are measured for each point.
 _LEAST_COST = 6000  # of an exact search that is worth trying to beat
 _EDGE_COST = 64  # of finding an edge, and of sorting it in
-_EDGE_BYTES = 64  # at the peak of `_symmetric_keys`, for each neighbour of a point
+_EDGE_BYTES = 64  # at the peak of `symmetric_keys`, for each neighbour of a point
 
-_FIRST_DEPTH, _FIRST_BREADTH = 0.12, 64
-_DEEP = 0.5  # from here, most of what is missed lies in clusters that were not considered
-_CHOICE = 4  # clusters that are considered for each one that is probed, at the least
+_FIRST_BREADTH = 64  # clusters that a point considers
+_NEARBY_BYTES = 64  # for each pair of nearby centres, while they are found and sorted
+_OVERLOOKED = 0.5  # of the edges that may be missed, those in clusters that are not even considered
 _LEAST_STEP, _GREATEST_STEP = 1.07, 1.5  # factors of the depth
 
 
@@ -50,19 +51,25 @@ def approximate_graph(search: Search, rule: RadiusRule, recall: float, seed: int
     if _EDGE_COST * degree > affordable or not backend.has_room(int(_EDGE_BYTES * degree * n)):
         return None
 
-    sample, clusters = ExactSample(search, sampled, rule), cluster_points(backend, search.points, seed)
-    prober = Prober(backend, clusters, n, max(_FIRST_BREADTH, list_length(rule)), _FIRST_DEPTH)
-    while _reaches(prober, sample, rule, recall, affordable):
-        found = prober.neighbors(backend.xp.arange(n, dtype=np.int32), rule)
+    sample = ExactSample(search, sampled, rule)
+    if not len(sample.keys):  # there is nothing to measure the recall on
+        return None
+
+    kmeans, length = KMeans(backend, search.points, seed), list_length(rule, sample.counts)
+    # With as many clusters as a list has entries, even clusters of one point fill it.
+    nearby = _nearby_clusters(backend, kmeans, sample, recall, max(_FIRST_BREADTH, length))
+    prober = Prober(backend, kmeans.clusters, nearby, n, rule, length)
+    while _calibrate(prober, sample, recall, affordable):
+        found = prober.neighbors(backend.xp.arange(n, dtype=np.int32))
         if backend.summarize(found.squared_radii).greatest == math.inf:  # a point found too few neighbours
             return None
-        keys = _symmetric_keys(backend, found)
-        measured, assured = sample.recall(keys, found.squared_radii)
+        keys = symmetric_keys(backend, found.keys)
+        measured, assured = sample.recall(are_among(backend, sample.keys, keys), found.squared_radii)
         if assured >= recall:
             pattern = csr.from_sorted_keys(backend, keys, None, n, n)
             edges = measured_edges(backend, search.points, pattern.indptr, pattern.indices)
             return ApproximateGraph(found.squared_radii, edges, measured)
-        if not _extend(prober, found.pairs, _GREATEST_STEP):
+        if not _deepen(prober, _LEAST_STEP):
             break
     return None
 
@@ -77,20 +84,37 @@ def measured_edges(backend: Backend, points: Array, indptr: Array, indices: Arra
 def _mean_degree(search: Search, sampled: Array, rule: RadiusRule) -> float:
     """Roughly, and on the high side."""
     if rule.ceiling or not rule.squared_radius:
-        return list_length(rule)
+        return max(rule.floor, rule.ceiling)
     squared_radii = search.backend.xp.full(len(sampled), rule.squared_radius, search.points.dtype)
     counts = search.counts(search.points[sampled], squared_radii)
-    return list_length(rule) + search.backend.summarize(counts).total / len(sampled)
+    return rule.floor + search.backend.summarize(counts).total / len(sampled)
 
 
-def _reaches(prober: Prober, sample: ExactSample, rule: RadiusRule, recall: float, affordable: float) -> bool:
-    """Probes ever further until the sample's points find enough neighbours, unless that costs too much."""
-    xp = prober.backend.xp
+def _nearby_clusters(
+    backend: Backend, kmeans: KMeans, sample: ExactSample, recall: float, breadth: int
+) -> Csr:
+    """For each cluster, enough of the nearest to hold nearly all neighbours of its points, memory allowing."""
     while True:
-        found = prober.neighbors(sample.points, rule)
-        keys = xp.concatenate(found.keys)
+        nearby = kmeans.nearby(breadth)
+        count, labels_of = nearby.n_rows, kmeans.labels_of
+        if breadth >= count or not backend.has_room(2 * _NEARBY_BYTES * len(nearby.data)):
+            return nearby
+        considered = keys_of(backend, backend.xp.arange(count, dtype=np.int32), nearby)
+        considered.sort()
+        wanted = labels_of(sample.keys >> 32) << 32 | labels_of(sample.keys & 0xFFFFFFFF)
+        if 1 - sample.recall(are_among(backend, wanted, considered)).assured <= _OVERLOOKED * (1 - recall):
+            return nearby
+        breadth *= 2
+        kmeans.refine(breadth)  # an early split may have left points far from the rest of their kind
+
+
+def _calibrate(prober: Prober, sample: ExactSample, recall: float, affordable: float) -> bool:
+    """Probes ever further until the sample's points find enough neighbours, unless that costs too much."""
+    while True:
+        found = prober.neighbors(sample.points)
+        keys = prober.backend.xp.concatenate(found.keys)
         keys.sort()
-        assured = sample.recall(keys).assured
+        assured = sample.recall(are_among(prober.backend, sample.keys, keys)).assured
         # At best, each further pair finds the same share of what is still missing.
         growth = math.log1p(-recall) / math.log1p(-max(assured, 0.01))
         if found.pairs * max(growth, 1) > affordable:
@@ -98,25 +122,11 @@ def _reaches(prober: Prober, sample: ExactSample, rule: RadiusRule, recall: floa
         if assured >= recall:
             return True
         # The cost grows at most as the square of the depth.
-        if not _extend(prober, found.pairs, min(max(math.sqrt(growth), _LEAST_STEP), _GREATEST_STEP)):
+        if not _deepen(prober, min(max(math.sqrt(growth), _LEAST_STEP), _GREATEST_STEP)):
             return False
 
 
-def _extend(prober: Prober, pairs: float, step: float) -> bool:
-    """Makes the probing broader or deeper, unless it is complete already."""
-    is_narrow = prober.depth >= _DEEP or _CHOICE * pairs > CLUSTER_POINTS * prober.breadth
-    if is_narrow and prober.breadth < prober.n_clusters:
-        prober.widen()
-    elif prober.depth >= 1:
-        return False
-    prober.depth = min(1, step * prober.depth)
-    return True
-
-
-def _symmetric_keys(backend: Backend, found: Neighbors) -> Array:
-    """Each edge from both of its ends, in order and once."""
-    xp = backend.xp
-    keys = xp.concatenate([*found.keys, *(part << 32 | part >> 32 for part in found.keys)])
-    found.keys.clear()
-    keys.sort()
-    return keys[xp.concatenate([xp.ones(1, bool), keys[1:] != keys[:-1]])]
+def _deepen(prober: Prober, step: float) -> bool:
+    """False at a depth of 1, where a point already probes every cluster that its ball reaches."""
+    before, prober.depth = prober.depth, min(1, step * prober.depth)
+    return before < 1
