@@ -17,10 +17,15 @@ def are_among(backend: Backend, keys: Array, sorted_keys: Array) -> np.ndarray:
     return backend.to_host(sorted_keys[places] == keys)
 
 
-def symmetric_keys(backend: Backend, parts: list[Array]) -> Array:
-    """Each pair from both of its ends, in order and once. It empties `parts`, to free their memory."""
+def mirrored(keys: Array) -> Array:
+    """The same pairs from their other ends."""
+    return keys << 32 | keys >> 32
+
+
+def sorted_once(backend: Backend, parts: list[Array]) -> Array:
+    """The distinct keys, in order. It empties `parts`, to free their memory."""
     xp = backend.xp
-    keys = xp.concatenate([*parts, *(part << 32 | part >> 32 for part in parts)])
+    keys = xp.concatenate(parts)
     parts.clear()
     keys.sort()
     return keys[xp.concatenate([xp.ones(1, bool), keys[1:] != keys[:-1]])]

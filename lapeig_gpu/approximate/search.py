@@ -15,7 +15,9 @@ from ..neighbors.choosing import exact_cost
 from ..neighbors.rechecking import recheck
 from ..neighbors.rule import RadiusRule
 from ..neighbors.search import Search
-from .keys import are_among, keys_of, symmetric_keys
+from ..neighbors.sparse import SparseSearch
+from .islands import with_islands_searched
+from .keys import are_among, keys_of, mirrored, sorted_once
 from .kmeans import KMeans
 from .probing import Prober, list_length
 from .recall import ExactSample, sample_size
@@ -23,7 +25,7 @@ from .recall import ExactSample, sample_size
 # Costs are in pairs that are measured for each point.
 _LEAST_COST = 6000  # of an exact search that is worth trying to beat
 _EDGE_COST = 64  # of finding an edge, and of sorting it in
-_EDGE_BYTES = 64  # at the peak of `symmetric_keys`, for each neighbour of a point
+_EDGE_BYTES = 64  # for each neighbour of a point, while the edges are made symmetric
 
 _FIRST_BREADTH = 64  # clusters that a point considers
 _NEARBY_BYTES = 64  # for each pair of nearby centres, while they are found and sorted
@@ -40,7 +42,7 @@ class ApproximateGraph(NamedTuple):
 def approximate_graph(search: Search, rule: RadiusRule, recall: float, seed: int) -> ApproximateGraph | None:
     """Of the search's points. None where the exact search should run."""
     backend, n = search.backend, len(search.points)
-    if recall == 1 or 4 * sample_size(recall) > n:
+    if recall == 1 or isinstance(search, SparseSearch) or 4 * sample_size(recall) > n:
         return None
     affordable = exact_cost(search, rule)
     if affordable < _LEAST_COST:
@@ -63,7 +65,11 @@ def approximate_graph(search: Search, rule: RadiusRule, recall: float, seed: int
         found = prober.neighbors(backend.xp.arange(n, dtype=np.int32))
         if backend.summarize(found.squared_radii).greatest == math.inf:  # a point found too few neighbours
             return None
-        keys = symmetric_keys(backend, found.keys)
+        found.keys.extend([mirrored(part) for part in found.keys])
+        # As many exact queries as each point measured pairs cost about as much again.
+        keys = with_islands_searched(
+            search, sorted_once(backend, found.keys), found.squared_radii, int(found.pairs)
+        )
         measured, assured = sample.recall(are_among(backend, sample.keys, keys), found.squared_radii)
         if assured >= recall:
             pattern = csr.from_sorted_keys(backend, keys, None, n, n)
@@ -93,7 +99,7 @@ def _mean_degree(search: Search, sampled: Array, rule: RadiusRule) -> float:
 def _nearby_clusters(
     backend: Backend, kmeans: KMeans, sample: ExactSample, recall: float, breadth: int
 ) -> Csr:
-    """For each cluster, enough of the nearest to hold nearly all neighbours of its points, memory allowing."""
+    """For each cluster, enough others to hold nearly all neighbours of its points, memory allowing."""
     while True:
         nearby = kmeans.nearby(breadth)
         count, labels_of = nearby.n_rows, kmeans.labels_of
@@ -112,8 +118,7 @@ def _calibrate(prober: Prober, sample: ExactSample, recall: float, affordable: f
     """Probes ever further until the sample's points find enough neighbours, unless that costs too much."""
     while True:
         found = prober.neighbors(sample.points)
-        keys = prober.backend.xp.concatenate(found.keys)
-        keys.sort()
+        keys = sorted_once(prober.backend, found.keys)
         assured = sample.recall(are_among(prober.backend, sample.keys, keys)).assured
         # At best, each further pair finds the same share of what is still missing.
         growth = math.log1p(-recall) / math.log1p(-max(assured, 0.01))
