@@ -41,8 +41,9 @@ class LaplacianEigenmaps(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         The manifold's dimension m.
     metric : "euclidean" or "cosine"
         "cosine" is Euclidean distance between rows scaled to unit length.
-    affinity : "radius" or "precomputed"
-        With "precomputed", X is the symmetric weight matrix itself.
+    affinity : "radius", "precomputed" or "cosine"
+        With "precomputed", X is the symmetric weight matrix itself. "cosine" joins all pairs of
+        non-negative rows by their cosine, without ever forming that matrix.
     drop_null_space : bool
         Skip the zero eigenvalues of a disconnected graph.
     search : "auto", "tiles", "faiss" or "brute"
@@ -175,6 +176,7 @@ class LaplacianEigenmaps(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
-        tags.input_tags.pairwise = tags.input_tags.positive_only = self.affinity == "precomputed"
+        tags.input_tags.pairwise = self.affinity == "precomputed"
+        tags.input_tags.positive_only = self.affinity != "radius"
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags

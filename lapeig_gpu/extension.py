@@ -35,7 +35,7 @@ class Averages(NamedTuple):
 
 
 @dataclass
-class _Links:
+class Links:
     """The weights from new points to nodes."""
 
     n_queries: int
@@ -69,18 +69,20 @@ class Extension:
 
         if isinstance(definition, MatrixDefinition):
             backend = self._backend
-            sums = _sums(backend, _listed(backend, read_affinities(backend, data)), values_at, self._scale)
-            return Averages(_means(backend, sums), sums[:, 0], None)
+            sums = weighted_sums(
+                backend, _listed(backend, read_affinities(backend, data)), values_at, self._scale
+            )
+            return Averages(means_of(backend, sums), sums[:, 0], None)
         queries = _Queries(self, definition, data)
         scales = definition.soft_scales
         links = queries.soft_links(scales) if scales else queries.links(definition.weight_function)
-        sums = _sums(queries.backend, links, values_at, self._scale)
+        sums = weighted_sums(queries.backend, links, values_at, self._scale)
         sums, coincident = sums[queries.positions], queries.coincident_nodes()
         if coincident is not None:
             coincident = self._backend.xp.where(coincident < 0, -1, self._firsts[coincident])[
                 queries.positions
             ]
-        return Averages(_means(self._backend, sums), sums[:, 0] * definition.weight_unit, coincident)
+        return Averages(means_of(self._backend, sums), sums[:, 0] * definition.weight_unit, coincident)
 
     def interpolate(self, data: Any, columns: Array) -> Averages:
         """With the paper's ψ for weights, and no density correction."""
@@ -93,7 +95,7 @@ class Extension:
 
         def sums_with(weight_function: WeightFunction) -> Array:
             links = queries.links(weight_function)
-            return _sums(
+            return weighted_sums(
                 queries.backend,
                 links,
                 lambda nodes: means if nodes is None else means[nodes],
@@ -104,7 +106,7 @@ class Extension:
         if backend.summarize(sums[:, 0] <= 0).total:  # ψ is 0 for neighbours on the very edge
             sums = backend.xp.where(sums[:, :1] > 0, sums, sums_with(definition.weight_function))
         sums = sums[queries.positions]
-        return Averages(_means(backend, sums), sums[:, 0], None)
+        return Averages(means_of(backend, sums), sums[:, 0], None)
 
 
 class _Queries:
@@ -128,7 +130,7 @@ class _Queries:
         if is_short or definition.soft_scales or not isinstance(search, TileSearch):
             self._edges = search.joined(self._points, self._squared_radii, self._node_radii, found)
 
-    def links(self, weight_function: WeightFunction) -> _Links:
+    def links(self, weight_function: WeightFunction) -> Links:
         backend, search, weighting = self.backend, self._search, weight_function.on(self.backend)
         if self._edges is not None:
             return _listed(
@@ -138,11 +140,11 @@ class _Queries:
         rows = search.row_tiles(self._points, self._squared_radii)
         columns = search.row_tiles(search.points, self._node_radii)
         pairs, _ = pair_tiles(backend, rows, columns, weighting, weighting.kind == INDICATOR)
-        return _Links(
+        return Links(
             rows.n, None, lambda x, out: backend.multiply_tiles(rows, columns, pairs, weighting, None, x, out)
         )
 
-    def soft_links(self, node_scales: Scales) -> _Links:
+    def soft_links(self, node_scales: Scales) -> Links:
         backend, edges = self.backend, self._edges
         assert edges is not None
         scales = scales_of(backend, edges, self._squared_radii)
@@ -159,18 +161,18 @@ class _Queries:
         return xp.where(csr.row_lengths(zeros) > 0, firsts, -1)
 
 
-def _listed(backend: Backend, weights: Csr) -> _Links:
+def _listed(backend: Backend, weights: Csr) -> Links:
     """Where there are fewer edges than nodes, each edge brings its own copy of the values."""
     if len(weights.data) >= weights.n_columns:
-        return _Links(weights.n_rows, None, csr.Product(backend, weights))
+        return Links(weights.n_rows, None, csr.Product(backend, weights))
     own_copies = weights._replace(
         indices=backend.xp.arange(len(weights.data), dtype=np.int32), n_columns=len(weights.data)
     )
-    return _Links(weights.n_rows, weights.indices, csr.Product(backend, own_copies))
+    return Links(weights.n_rows, weights.indices, csr.Product(backend, own_copies))
 
 
-def _sums(
-    backend: Backend, links: _Links, values_at: Callable[[Array | None], Array], scale: Array | None
+def weighted_sums(
+    backend: Backend, links: Links, values_at: Callable[[Array | None], Array], scale: Array | None
 ) -> Array:
     """K diag(scale) [1, values], in float64."""
     values = values_at(links.nodes)
@@ -189,5 +191,5 @@ def _sums(
     return sums
 
 
-def _means(backend: Backend, sums: Array) -> Array:
+def means_of(backend: Backend, sums: Array) -> Array:
     return sums[:, 1:] / backend.xp.where(sums[:, :1] > 0, sums[:, :1], np.inf)

@@ -34,7 +34,7 @@ class NeighborhoodGraph:
     n_samples, n_edges : int
         The rows of X, and the non-zeros of K with its self-loops.
     radius, intrinsic_dim : float, int or None
-        ε and the manifold's dimension, or None for a precomputed graph.
+        ε and the manifold's dimension, where the graph has them.
     kernel : str or None
         As in `Eigenmap`.
     n_widened, n_narrowed : int
@@ -205,7 +205,7 @@ class NeighborhoodGraph:
                 _definition=self._definition_at_home,
             )
         if result.n_connected_components > 1:
-            message = _describe_components(found.components.sizes, options, self.search == "precomputed")
+            message = _describe_components(found.components.sizes, options, self.radius is None)
             warnings.warn(message, DisconnectedGraphWarning, stacklevel=3)
         return result
 
@@ -259,7 +259,7 @@ def check_column_count(count: int, n_rows: int, n_distinct: int) -> None:
     raise ValueError(Message(Option("n_components", count), " is too many: ", cause, ". Ask for fewer."))
 
 
-def _describe_components(sizes: np.ndarray, options: SolverOptions, is_precomputed: bool) -> str:
+def _describe_components(sizes: np.ndarray, options: SolverOptions, has_no_radius: bool) -> str:
     listed = ", ".join(f"{size}" for size in sizes[:10]) + (", ..." if len(sizes) > 10 else "")
     zeros = min(options.n_components, len(sizes) - 1)
     skip = IfOffered("; ", Option("drop_null_space", True), " skips those")
@@ -267,5 +267,5 @@ def _describe_components(sizes: np.ndarray, options: SolverOptions, is_precomput
     if options.drop_null_space:
         effect = "Each column may describe only one of them."
     widen = IfOffered(" To join them, raise ", Option("radius"), " or ", Option("min_neighbors"), ".")
-    join = " To join them, add edges between them." if is_precomputed else widen
+    join = " To join them, add edges between them." if has_no_radius else widen
     return Message(f"The graph has {len(sizes):,} components, of sizes {listed}. ", effect, join)

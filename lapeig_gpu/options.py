@@ -17,7 +17,7 @@ RandomState = int | np.random.Generator | np.random.RandomState | None
 _SEEDS = 1 << 22
 _OF_NEIGHBOURS = ("radius", "min_neighbors", "max_neighbors", "kernel")
 # The options that mean nothing to each affinity.
-_UNUSED = {"radius": (), "precomputed": (*_OF_NEIGHBOURS, "metric")}
+_UNUSED = {"radius": (), "precomputed": (*_OF_NEIGHBOURS, "metric"), "cosine": _OF_NEIGHBOURS}
 
 
 def _is_integer(value: Any, least: int) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 
 from .backends import Backend, select_backend
 from .eigen.eigenpairs import solver_bytes
+from .graph.from_cosines import graph_of_cosines
 from .graph.from_matrix import graph_of_matrix
 from .graph.from_points import graph_of_points
 from .graph.nodes import find_nodes
@@ -65,8 +66,9 @@ def neighborhood_graph(
         The manifold's dimension m.
     metric : "euclidean" or "cosine"
         "cosine" is Euclidean distance between rows scaled to unit length.
-    affinity : "radius" or "precomputed"
-        With "precomputed", X is the symmetric weight matrix itself.
+    affinity : "radius", "precomputed" or "cosine"
+        With "precomputed", X is the symmetric weight matrix itself. "cosine" joins all pairs of
+        non-negative rows by their cosine, without ever forming that matrix.
     search : "auto", "tiles", "faiss" or "brute"
         All give the same graph.
     device : "auto", "cpu", "cuda" or "cuda:N"
@@ -208,6 +210,8 @@ def _build(
     data = move(data, origin.backend, backend)
     if options.affinity == "precomputed":
         built = graph_of_matrix(backend, data, options.alpha, reporter)
+    elif options.affinity == "cosine":
+        built = graph_of_cosines(backend, data, options.alpha, reporter)
     else:
         with reporter.stage("order"):
             nodes = find_nodes(backend, data, options)

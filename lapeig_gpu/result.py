@@ -9,14 +9,18 @@ from numpy.typing import ArrayLike
 from . import storage
 from .backends import Backend, NumpyBackend, select_backend
 from .backends.records import Array
+from .cosine_extension import CosineExtension
 from .extension import Averages, Extension
-from .graph.definition import Definition, MeshDefinition, PointsDefinition
+from .graph.definition import CosineDefinition, Definition, MeshDefinition, PointsDefinition
 from .inputs import Origin, check_shape, home_of, move, to_host, to_numeric
 from .inputs.values import read_values
 from .mesh.interpolation import MeshExtension
 from .options import check_device
 
+_Extension = Extension | CosineExtension | MeshExtension
+
 _SMALL_DIVISOR = 0.1  # of the degree; dividing by less would magnify a new point's noise tenfold
+_SMALL_COSINE_DIVISOR = 1e-6  # among all pairs every divisor is small, but so is the noise of a mean
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,11 +41,11 @@ class Eigenmap:
     manifold_eigenvalues : ndarray or None
         The same in the manifold's units, where one radius describes the graph.
     radius, intrinsic_dim : float, int or None
-        ε and the manifold's dimension, or None for a precomputed graph.
+        ε and the manifold's dimension, where the graph has them.
     kernel : str or None
         The weights that were taken: "soft", "indicator", "gaussian" or "callable". None without a radius.
     n_edges : int
-        The non-zeros of K, self-loops included.
+        The non-zeros of K, self-loops included. With affinity="cosine", all pairs count.
     degrees : array of shape (n,)
         The row sums of K, after any `alpha`.
     n_widened, n_narrowed : int
@@ -78,9 +82,7 @@ class Eigenmap:
     _normalized: bool = field(repr=False)
     _definition: Definition = field(repr=False)
     # For each device that has placed new points: its search, and the embedding there.
-    _prepared: dict[str, tuple[Extension | MeshExtension, Array]] = field(
-        default_factory=dict, init=False, repr=False
-    )
+    _prepared: dict[str, tuple[_Extension, Array]] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def kernel(self) -> str | None:
@@ -110,10 +112,11 @@ class Eigenmap:
     def _extend(self, backend: Backend, averages: Averages, embedding: Array) -> Array:
         if isinstance(self._definition, MeshDefinition):
             return averages.means.astype(embedding.dtype, copy=False)
-        _check_neighbours(backend, averages)
+        _check_neighbours(backend, averages, self.search)
         xp, values = backend.xp, backend.to_device(self.eigenvalues)
         divisors = 1 - (values if self._normalized else values / averages.degrees[:, None])
-        extended = averages.means / xp.where(abs(divisors) < _SMALL_DIVISOR, 1, divisors)
+        least = _SMALL_COSINE_DIVISOR if isinstance(self._definition, CosineDefinition) else _SMALL_DIVISOR
+        extended = averages.means / xp.where(abs(divisors) < least, 1, divisors)
         if (rows := averages.coincident) is not None:
             extended = xp.where(rows[:, None] >= 0, embedding[rows], extended)
         return extended.astype(embedding.dtype, copy=False)
@@ -137,7 +140,7 @@ class Eigenmap:
         with backend.activate():
             columns, _ = read_values(backend, values, len(self.embedding))
             averages = self._prepare(backend)[0].interpolate(move(data, origin.backend, backend), columns)
-            _check_neighbours(backend, averages)
+            _check_neighbours(backend, averages, self.search)
             return origin.restore(averages.means.reshape(-1, *np.shape(values)[1:]), backend)
 
     def affinity_matrix(self, device: str | None = None) -> Any:
@@ -164,16 +167,18 @@ class Eigenmap:
             )
         return origin, self._backend(device, origin.cuda_index), data
 
-    def _prepare(self, backend: Backend) -> tuple[Extension | MeshExtension, Array]:
+    def _prepare(self, backend: Backend) -> tuple[_Extension, Array]:
         if backend.name not in self._prepared:
             home = home_of(self.embedding)
             embedding = move(to_numeric(self.embedding, home), home, backend)
             definition = self._definition.moved(home, backend)
-            extension = (
-                MeshExtension(backend, definition)
-                if isinstance(definition, MeshDefinition)
-                else Extension(backend, definition, self.n_edges / len(embedding))
-            )
+            extension: _Extension
+            if isinstance(definition, MeshDefinition):
+                extension = MeshExtension(backend, definition)
+            elif isinstance(definition, CosineDefinition):
+                extension = CosineExtension(backend, definition, embedding)
+            else:
+                extension = Extension(backend, definition, self.n_edges / len(embedding))
             self._prepared[backend.name] = extension, embedding
         return self._prepared[backend.name]
 
@@ -244,10 +249,12 @@ def _public_fields(result: Eigenmap | Spectrum) -> dict[str, Any]:
     return {name: to_host(getattr(result, name)) for name in names}
 
 
-def _check_neighbours(backend: Backend, averages: Averages) -> None:
+def _check_neighbours(backend: Backend, averages: Averages, search: str) -> None:
     if count := round(backend.summarize(is_alone := averages.degrees <= 0).total):
+        row, others = f"Row {backend.to_host(is_alone).argmax()} of X", f"({count:,} in all have none)"
+        if search == "cosine":
+            raise ValueError(f"{row} has no column in common with a fitted point {others}. Drop such rows.")
         raise ValueError(
-            f"Row {backend.to_host(is_alone).argmax()} of X has no fitted point within the radius "
-            f"({count:,} in all have none). Fit with min_neighbors of 1 or more, which gives every point a "
-            "neighbour."
+            f"{row} has no fitted point within the radius {others}. Fit with min_neighbors of 1 or more, "
+            "which gives every point a neighbour."
         )

@@ -10,9 +10,15 @@ import numpy as np
 from .backends import NumpyBackend
 from .backends.records import Csr
 from .backends.sparse_rows import SparseRows
-from .graph.definition import Definition, MatrixDefinition, MeshDefinition, PointsDefinition
+from .graph.definition import CosineDefinition, Definition, MatrixDefinition, MeshDefinition, PointsDefinition
 
 FORMAT = 2
+# The first of these fields that a stored graph has tells its kind.
+_KINDS: dict[str, Any] = {
+    "triangles": MeshDefinition,
+    "points": PointsDefinition,
+    "directions": CosineDefinition,
+}
 
 
 def with_format(state: dict[str, Any]) -> dict[str, Any]:
@@ -28,9 +34,10 @@ def without_format(state: dict[str, Any]) -> tuple[int, dict[str, Any]]:
 
 
 def eigenmap_state(public: dict[str, Any], normalized: bool, definition: Definition) -> dict[str, Any]:
-    graph = dict(vars(definition))
-    if isinstance(points := graph.get("points"), SparseRows):
-        graph["points"] = points.matrix._asdict()
+    graph = {
+        name: value.matrix._asdict() if isinstance(value, SparseRows) else value
+        for name, value in vars(definition).items()
+    }
     return with_format(public | {"normalized": normalized, "graph": graph})
 
 
@@ -40,11 +47,12 @@ def read_eigenmap(state: dict[str, Any]) -> tuple[dict[str, Any], bool, Definiti
     if number == 1:
         state |= _from_format_1(dict(vars(state.pop("_fitted"))))
     normalized, graph = state.pop("normalized"), state.pop("graph")
-    if isinstance(graph.get("points"), dict):
-        graph = graph | {"points": SparseRows(NumpyBackend(), Csr(**graph["points"]))}
-    if "triangles" in graph:
-        return state, normalized, MeshDefinition(**graph)
-    return state, normalized, PointsDefinition(**graph) if "points" in graph else MatrixDefinition(**graph)
+    graph = {
+        name: SparseRows(NumpyBackend(), Csr(**value)) if isinstance(value, dict) else value
+        for name, value in graph.items()
+    }
+    kind = next((kind for field, kind in _KINDS.items() if field in graph), MatrixDefinition)
+    return state, normalized, kind(**graph)
 
 
 def read_spectrum(state: dict[str, Any]) -> dict[str, Any]:

@@ -29,7 +29,7 @@ class SparseRows:
             if rows.step is None:
                 return type(self)(self.backend, row_range(self.matrix, rows))
             rows = self.backend.xp.arange(*rows.indices(len(self)), dtype=np.int32)
-        return type(self)(self.backend, take_rows(self.backend, self.matrix, rows))
+        return type(self)(self.backend, csr.take_rows(self.backend, self.matrix, rows))
 
     def dots(self, entries: Array) -> Array:
         """Each row's sum of its entries times these, in float64."""
@@ -57,14 +57,6 @@ def row_range(matrix: Csr, rows: slice) -> Csr:
     return Csr(
         indptr - entries.start, matrix.indices[entries], matrix.data[entries], last - first, matrix.n_columns
     )
-
-
-def take_rows(backend: Backend, matrix: Csr, rows: Array) -> Csr:
-    starts = matrix.indptr[rows]
-    indptr = csr.offsets_of(backend, matrix.indptr[rows + 1] - starts)
-    size = int(indptr[-1])
-    places = (starts - indptr[:-1])[csr.row_numbers(backend, indptr, size)] + backend.xp.arange(size)
-    return Csr(indptr, matrix.indices[places], matrix.data[places], len(rows), matrix.n_columns)
 
 
 def by_column(backend: Backend, matrix: Csr) -> tuple[Array, Csr]:

@@ -28,7 +28,6 @@ _FLOAT32_VALUE = 1e-7  # of ‖L‖; a smaller eigenvalue needs float64
 _FLOAT32_TOL = 3e-7
 _RIDGE = {np.dtype(np.float32): 1e-5, np.dtype(np.float64): 1e-11}  # well above a Gram matrix's rounding
 _OPTIMISM = 2  # the preconditioner falls short of the inverse, and the estimate of the error with it
-_LEAST_GAP = 0.01
 _STALL = 12  # iterations in which the error must halve
 _RESTART = 40  # iterations after which the recurrences are replaced by products
 
@@ -144,7 +143,7 @@ class _Iteration:
         zero = ZERO * self._level.norm
         values = np.maximum(self.values[panel], zero)
         # Error along a nearby eigenvector hardly shows in the residual, hence the gap to the last guard.
-        gaps = np.maximum(1 - values / max(self.values.max(), zero), _LEAST_GAP)
+        gaps = np.maximum(1 - values / max(self.values.max(), zero), self._level.laplacian.least_gap)
         errors = _OPTIMISM * excess / (values * gaps)
         errors[self.values[panel] < zero / 100] = 0  # a Ritz value is an upper bound
         worst = errors[self._is_wanted[panel]].max(initial=0)

@@ -9,7 +9,7 @@ import numpy as np
 from ..backends.records import Array
 from ..laplacian.operator import Affinity, product_of
 from ..multigrid.hierarchy import Level
-from .definition import GraphDefinition, PointsDefinition
+from .definition import CosineDefinition, GraphDefinition
 from .rows import Rows
 from .weight_function import WeightFunction
 
@@ -30,7 +30,7 @@ class BuiltGraph:
         self,
         affinity: Affinity,
         rows: Rows,
-        definition: GraphDefinition,
+        definition: GraphDefinition | CosineDefinition,
         peak: float,
         alpha: float,
         dtype: type,
@@ -39,7 +39,7 @@ class BuiltGraph:
         """The weights in `affinity` are in units of `peak` before the density correction `alpha`."""
         self.affinity, self.rows, self.definition, self.geometry = affinity, rows, definition, geometry
         self.backend, self.dtype = affinity.laplacian.backend, dtype
-        self.search_name = definition.search if isinstance(definition, PointsDefinition) else "precomputed"
+        self.search_name = definition.search
         self.weight_unit = peak ** (1 - 2 * alpha)
 
     def degrees(self) -> Array:
@@ -59,7 +59,7 @@ class BuiltGraph:
     def normalized(self) -> Level:
         """L u = λ D u."""
         mass: Array = product_of(self.affinity.degrees, self.affinity.multiplicities)
-        # A precomputed row may be empty. It is a component, whose mass only has to be positive.
+        # Without a radius, a row may be empty. It is a component, whose mass only has to be positive.
         if self.geometry is None and not (summary := self.backend.summarize(mass)).least:
             mass = self.backend.xp.where(mass > 0, mass, summary.total / self.rows.n_nodes)
         return Level(self.affinity.laplacian, mass)

@@ -4,7 +4,7 @@ The fields are stored with a result, so changing one needs a migration in `stora
 """
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import scipy.sparse
@@ -13,6 +13,7 @@ from ..backends import Backend, NumpyBackend, csr
 from ..backends.records import Array, Csr
 from ..backends.sparse_rows import SparseRows
 from ..inputs import move
+from ..laplacian.cosine import CosineLaplacian
 from ..laplacian.operator import rescale
 from ..neighbors.choosing import SEARCHES, is_small
 from ..neighbors.search import Search
@@ -42,6 +43,7 @@ class _Definition:
 class MatrixDefinition(_Definition):
     """A precomputed graph, as CSR."""
 
+    search: ClassVar = "precomputed"
     indptr: Array
     indices: Array
     data: Array
@@ -53,6 +55,30 @@ class MatrixDefinition(_Definition):
     def affinity_matrix(self, backend: Backend, n_edges: int) -> Any:
         n = self.n_features
         return self._as_matrix(backend, Csr(self.indptr.copy(), self.indices.copy(), self.data.copy(), n, n))
+
+
+@dataclass(frozen=True, kw_only=True)
+class CosineDefinition(_Definition):
+    """The cosines between all pairs of rows."""
+
+    search: ClassVar = "cosine"
+    directions: SparseRows  # the input's rows at length 1
+
+    @property
+    def n_features(self) -> int:
+        return self.directions.shape[1]
+
+    def features(self, backend: Backend) -> Csr:
+        """The A for which K is A A' off its diagonal."""
+        matrix, scale = self.directions.matrix, self.density_scale
+        return (
+            matrix
+            if scale is None
+            else matrix._replace(data=matrix.data * scale[csr.rows_of(backend, matrix)])
+        )
+
+    def affinity_matrix(self, backend: Backend, n_edges: int) -> Any:
+        return csr.to_library(backend, CosineLaplacian(backend, self.features(backend)).weights())
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -154,4 +180,4 @@ class MeshDefinition:
 
 
 GraphDefinition = MatrixDefinition | PointsDefinition
-Definition = GraphDefinition | MeshDefinition
+Definition = GraphDefinition | CosineDefinition | MeshDefinition

@@ -8,7 +8,7 @@ import numpy as np
 from ..backends import Backend, csr
 from ..backends.records import Array, Csr, Summary
 from ..backends.sparse_rows import SparseRows
-from ..errors import INPUT, Message
+from ..errors import INPUT, Message, Option
 from .arrays import is_sparse, precision_of
 from .points import far_beyond, is_far_beyond, not_finite, working_unit, zero_row
 from .wild_values import check_wild_values, largest_entry
@@ -43,9 +43,9 @@ def first_entry(backend: Backend, matrix: Csr, flags: Array) -> tuple[int, int, 
 
 def read_sparse_points(backend: Backend, data: Any, metric: str) -> tuple[SparseRows, float]:
     """Finite points in their working unit, and that unit."""
-    matrix, summary = finite_entries(backend, data, precision_of(data))
+    matrix, summary = _finite_entries(backend, data, precision_of(data))
     if metric == "cosine":
-        return unit_rows(backend, matrix), 1.0
+        return _unit_rows(backend, matrix), 1.0
     unit = working_unit(abs(largest_entry(summary)))
     if len(matrix.data):
         _check_extreme_columns(backend, matrix, summary, unit)
@@ -54,19 +54,32 @@ def read_sparse_points(backend: Backend, data: Any, metric: str) -> tuple[Sparse
 
 def read_new_sparse_points(backend: Backend, data: Any, metric: str, dtype: Any, unit: float) -> SparseRows:
     """Sparse or dense points to place among sparse ones, in the fit's precision and working unit."""
-    matrix, summary = finite_entries(backend, data, dtype)
+    matrix, summary = _finite_entries(backend, data, dtype)
     if metric == "cosine":
-        return unit_rows(backend, matrix)
+        return _unit_rows(backend, matrix)
     if is_far_beyond(value := largest_entry(summary), unit):
         raise far_beyond(*first_entry(backend, matrix, matrix.data == value))
     return _in_unit(backend, matrix, unit)
+
+
+def read_directions(backend: Backend, data: Any) -> SparseRows:
+    """The non-negative rows of a sparse or dense matrix, at length 1 and in float64."""
+    matrix, summary = _finite_entries(backend, data, np.float64)
+    if summary.least < 0:
+        row, column, value = first_entry(backend, matrix, matrix.data < 0)
+        place = f" has {value:g} at row {row}, column {column}, but "
+        remedy = " needs values of 0 or more. For others, use ", Option("metric", "cosine"), " instead."
+        raise ValueError(
+            Message("Negative values in data: ", INPUT, place, Option("affinity", "cosine"), *remedy)
+        )
+    return _unit_rows(backend, matrix, "affinity")
 
 
 def _in_unit(backend: Backend, matrix: Csr, unit: float) -> SparseRows:
     return SparseRows(backend, matrix if unit == 1 else matrix._replace(data=matrix.data / unit))
 
 
-def finite_entries(backend: Backend, data: Any, dtype: Any) -> tuple[Csr, Summary]:
+def _finite_entries(backend: Backend, data: Any, dtype: Any) -> tuple[Csr, Summary]:
     if is_sparse(data) and max(data.shape[1], data.nnz) > _MOST_ENTRIES:
         size = f" has {data.shape[1]:,} columns and {data.nnz:,} non-zeros, and the limit of each is"
         raise ValueError(Message(INPUT, f"{size} {_MOST_ENTRIES:,}. Keep fewer columns or rows."))
@@ -83,7 +96,7 @@ def finite_entries(backend: Backend, data: Any, dtype: Any) -> tuple[Csr, Summar
     return matrix, summary
 
 
-def unit_rows(backend: Backend, matrix: Csr, option: str = "metric") -> SparseRows:
+def _unit_rows(backend: Backend, matrix: Csr, option: str = "metric") -> SparseRows:
     """By the same steps as for dense points. `option` is the one that asked for cosines."""
     xp, rows = backend.xp, csr.rows_of(backend, matrix)
     if not backend.summarize(lengths := csr.row_lengths(matrix)).least:

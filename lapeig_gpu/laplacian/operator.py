@@ -20,6 +20,8 @@ class Laplacian(ABC):
     backend: Backend
     n: int
     halo: Halo = NO_HALO
+    needs_float64 = False
+    least_gap = 0.01  # between eigenvalues and relative to them, that the estimate of their error allows for
     diagonal: Array
     jacobi_diagonal: Array  # J, with J⁻¹L safely under 2: about L's own, with one more heavy edge
 
@@ -33,6 +35,10 @@ class Laplacian(ABC):
 
     @abstractmethod
     def as_csr(self) -> "CsrLaplacian": ...
+
+    def component_labels(self) -> np.ndarray | None:
+        """On the host, numbered from 0 in the order of their first nodes. None if there is one component."""
+        return self.as_csr().component_labels()
 
     def shrink(self) -> None:  # noqa: B027
         """Give up any memory that only saves time."""
@@ -56,7 +62,6 @@ class CsrLaplacian(Laplacian):
         return self
 
     def component_labels(self) -> np.ndarray | None:
-        """On the host, numbered from 0 in the order of their first nodes. None if there is one component."""
         backend, weights, n = self.backend, self.weights, self.weights.n_columns
         if n > self.n:  # ghosts get empty rows
             ends = backend.xp.full(n - self.n, len(weights.data), np.int64)

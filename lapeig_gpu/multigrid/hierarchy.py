@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 
 from ..backends.records import Array, Summary
+from ..laplacian.cosine import CosineLaplacian
 from ..laplacian.null_space import NullSpace
 from ..laplacian.operator import Laplacian
 from ..laplacian.tiles import TileLaplacian
 from .aggregation import SmoothedAggregation
 from .coarsening import Coarsening
+from .diagonal import DiagonalScaling
 from .gathering import Gathering
 from .tile_aggregation import TileAggregation
 
@@ -51,7 +53,7 @@ class Level:
     @property
     def suits_float32(self) -> bool:
         least, greatest, _ = self.masses
-        return least > _FLOAT32_MASS * greatest
+        return least > _FLOAT32_MASS * greatest and not self.laplacian.needs_float64
 
     def make_room(self, size: int, what: str) -> None:
         """For `size` more bytes, at the expense of the graph's speed if need be."""
@@ -78,12 +80,14 @@ class Level:
             labels = coarsening.coarse.component_labels()
             labels = labels if labels is None else labels[self.backend.to_host(coarsening.aggregates)]
         else:
-            labels = self.laplacian.as_csr().component_labels()
+            labels = self.laplacian.component_labels()
         return NullSpace(self.backend, labels, self.mass, self.masses.total)
 
     @cached_property
     def coarsening(self) -> Coarsening:
         laplacian, group = self.laplacian, self.backend.group
+        if isinstance(laplacian, CosineLaplacian):
+            return DiagonalScaling(self.backend)
         coarsening = (
             TileAggregation(laplacian)
             if isinstance(laplacian, TileLaplacian)

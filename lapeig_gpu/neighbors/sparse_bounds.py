@@ -12,7 +12,7 @@ import numpy as np
 
 from ..backends import Backend, csr
 from ..backends.records import Array, Csr, blocks_of
-from ..backends.sparse_rows import SparseRows, by_column, places_among, restricted, row_range, take_rows
+from ..backends.sparse_rows import SparseRows, by_column, places_among, restricted, row_range
 from .duplicates import row_dots
 from .kd_order import typical_point
 from .rule import RadiusRule
@@ -34,7 +34,7 @@ class SparseIndex:
         is_common = csr.row_lengths(postings) * _COMMON_SHARE >= n
         rare = xp.flatnonzero(~is_common)
         self.common_columns, self.rare_columns = columns[xp.flatnonzero(is_common)], columns[rare]
-        self.postings = take_rows(backend, postings, rare)
+        self.postings = csr.take_rows(backend, postings, rare)
         del postings
 
         # A column that most points have may lie far from zero, which would loosen every bound.

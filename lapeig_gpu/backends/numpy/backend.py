@@ -10,13 +10,15 @@ from scipy.linalg import lapack
 from ..base import Backend
 from ..records import Csr, Summary, blocks_of
 from ..workers import run_in_parallel
-from . import cell_kernels, csr_kernels, panel_kernels, search_kernels
+from . import cell_kernels, csr_kernels, panel_kernels, search_kernels, sparse_kernels
 from .memory import available_bytes
 from .searching import NumpySearching
 
 _CACHE_LINE = 64
 _BLAS_ROWS = 256  # of a product, at most, for one thread. The parts ignore how many there are
-_KERNELS = vars(cell_kernels) | vars(search_kernels) | vars(csr_kernels) | vars(panel_kernels)
+_KERNELS = (
+    vars(cell_kernels) | vars(search_kernels) | vars(csr_kernels) | vars(panel_kernels) | vars(sparse_kernels)
+)
 
 
 class NumpyBackend(NumpySearching):

@@ -4,7 +4,6 @@ import numpy as np
 from numpy import ndarray
 
 from ..records import GAUSSIAN, INDICATOR, TILE, Csr, Weighting
-from .sparse_kernels import finish_bounds, measure_sparse_pairs  # noqa: F401
 
 _CHUNK = 1 << 18  # entries of a temporary array
 _NARROW = 8  # columns, up to which NumPy is faster column by column
