@@ -172,7 +172,7 @@ class NeighborhoodGraph:
         )
         return self._eigenmap(options)
 
-    def _eigenmap(self, options: SolverOptions) -> Eigenmap:
+    def _eigenmap(self, options: SolverOptions, warns: bool = True) -> Eigenmap:
         """Warns on behalf of its caller's caller."""
         check_together(self._options, options)
         built, backend, reporter = self._built, self._backend, Reporter(self._verbose)
@@ -204,7 +204,7 @@ class NeighborhoodGraph:
                 _normalized=options.normalized,
                 _definition=self._definition_at_home,
             )
-        if result.n_connected_components > 1:
+        if warns and result.n_connected_components > 1:
             message = _describe_components(found.components.sizes, options, self.radius is None)
             warnings.warn(message, DisconnectedGraphWarning, stacklevel=3)
         return result
