@@ -4,7 +4,7 @@ FROM python:3.12-slim
 COPY pyproject.toml README.md /tmp/source/
 COPY kernels /tmp/source/kernels
 COPY lapeig_gpu /tmp/source/lapeig_gpu
-RUN pip install --no-cache-dir "/tmp/source[cli,las,h5ad,benchmarks,faiss-gpu]" && rm -r /tmp/source
+RUN pip install --no-cache-dir "/tmp/source[cli,las,pcd,mat,h5ad,benchmarks,faiss-gpu]" && rm -r /tmp/source
 
 COPY benchmarks /opt/lapeig/benchmarks
 

@@ -97,7 +97,7 @@ def test_numpy_files():
     np.save("records.npy", np.rec.fromarrays([np.arange(60), *POINTS.T], names="id,x,y,z"))
     np.testing.assert_array_equal(load("records.npy").points, POINTS)
     np.save("coloured.npy", np.hstack([POINTS, np.full((60, 3), 200)]))
-    assert "colour. Name the coordinates: --columns 1:3" in refusal("embed coloured.npy --json")
+    assert "Name the coordinates: --columns 1:3 leaves" in refusal("embed coloured.npy --json")
     np.save("numbered.npy", np.column_stack([np.arange(60), POINTS]))
     assert "row number" in refusal("embed numbered.npy --json")
 
@@ -137,7 +137,7 @@ def test_obj_keeps_every_vertex_in_order():
     assert dataset.points[:, 0].tolist() == [9, 0, 2, 2, 0, 0, 8]
     assert trimesh.Trimesh(dataset.points, dataset.faces).area == 2 + 4
     Path("parts.obj").write_text("v 0 0 0\nv 1 0 0\nv 0 1 0\nf -3 -2 -1\n" * 2)
-    assert "absolute indices" in refusal("embed parts.obj --json")
+    assert load("parts.obj").faces.tolist() == [[0, 1, 2], [3, 4, 5]]
 
 
 def test_ply_output_keeps_map_coordinates_colours_and_faces():

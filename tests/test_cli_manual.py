@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+import anndata
 import numpy as np
 import pytest
 import trimesh
@@ -19,6 +20,7 @@ def test_example(example):
     bill, wing, mass = (ring() * [1, 10, 300] + [40, 200, 4000]).T
     write_table("birds.csv", "band,bill (mm),wing (mm),mass (g)", range(60), bill, wing, ["NA", *mass[1:]])
     np.savetxt("scan.xyz", ring(300))
+    anndata.AnnData(ring()).write_h5ad("cells.h5ad")
     trimesh.creation.icosphere(2).export("part.obj")
     result = run(example.removeprefix("lapeig "))
     written = re.findall(r"(?:-o|--plot) (\S+)", example)

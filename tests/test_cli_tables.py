@@ -56,7 +56,6 @@ SAME_POINTS = {
     "count-and-title.xyz": f"60\nScan 3 of the ring\n{SPACED}",
     "cloudcompare.xyz": "//X Y Z R G B\n" + SPACED.replace("\n", " 255 0 17\n"),
     "colours.xyz": SPACED.replace("\n", " 255 0 17\n"),
-    "numbered.xyz": "".join(f"{i} {row}\n" for i, row in enumerate(SPACED.splitlines(), 1)),
 }
 
 
@@ -115,13 +114,12 @@ def test_other_encodings_are_asked_for(encoding):
 @pytest.mark.parametrize(
     ("header", "extra"),
     [
-        ("n", np.arange(1, 61)),
+        ("No.", np.arange(1, 61)),
         ("cell_id", SHUFFLED),
         ("Cluster", SHUFFLED % 4),
         ("serial", [f"{number:05}" for number in SHUFFLED]),
         ("tweet", SHUFFLED + 10**18),
         ("day", [f"{number % 28 + 1}.10.2024" for number in SHUFFLED]),
-        ("R,G,B", [f"{number % 256},0,9" for number in SHUFFLED]),
     ],
 )
 def test_ids_labels_and_colours_are_not_coordinates(header, extra):
@@ -140,6 +138,10 @@ def test_ids_labels_and_colours_are_not_coordinates(header, extra):
         ("in.csv", "", [*POINTS.T, SHUFFLED % 3]),
         ("in.csv", "", [*POINTS.T, SHUFFLED / 1000, SHUFFLED / 2000, SHUFFLED / 3000]),
         ("in.xyz", "", [SHUFFLED, *POINTS.T]),
+        ("in.xyz", "", [range(60), *POINTS.T]),
+        ("in.csv", "n,u,v,w", [range(60), *POINTS.T]),
+        ("in.csv", "u,v,w,R,G,B", [*POINTS.T, SHUFFLED / 1000, SHUFFLED / 2000, SHUFFLED / 3000]),
+        ("in.txt", "", [*POINTS.T, SHUFFLED / 7 - 900, SHUFFLED % 256, SHUFFLED % 200, SHUFFLED % 100]),
     ],
 )
 def test_a_doubtful_column_stops_with_an_option_that_works(name, header, columns):

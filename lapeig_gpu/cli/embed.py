@@ -41,7 +41,10 @@ def embed(
     max_neighbors: Annotated[
         str, Option(metavar="N|auto|none", help="Narrow a point's radius to this many neighbours.")
     ] = "auto",
-    kernel: shared.Kernel = "indicator",
+    kernel: Annotated[
+        Literal["auto", "indicator", "gaussian"],
+        Option(help="An edge's weight. auto is soft where points are scarce, else the indicator."),
+    ] = "auto",
     laplacian: Annotated[
         Literal["normalized", "unnormalized"], Option(help="normalized weighs each point by its degree.")
     ] = "normalized",
@@ -51,7 +54,8 @@ def embed(
         Literal["euclidean", "cosine"], Option(help="cosine scales each row to length 1 first.")
     ] = "euclidean",
     affinity: Annotated[
-        Literal["radius", "precomputed"], Option(help="precomputed: FILE is the matrix of weights.")
+        Literal["radius", "precomputed", "cosine"],
+        Option(help="precomputed: FILE is the matrix of weights. cosine joins all pairs of rows."),
     ] = "radius",
     drop_null_space: Annotated[
         bool, Option("--drop-null-space", help="Skip the vectors that only tell components apart.")
@@ -64,6 +68,7 @@ def embed(
     max_iter: Annotated[int, Option(min=1, metavar="N", help="The solver's limit on iterations.")] = 500,
     random_state: shared.RandomState = 0,
     key: shared.Key = None,
+    transpose: shared.Transpose = None,
     separator: shared.Separator = None,
     decimal: shared.Decimal = None,
     header: shared.Header = None,
@@ -74,15 +79,21 @@ def embed(
     if not (output or json or plot):
         raise CommandError("Say where the embedding should go: -o OUT, --json or --plot FILE.")
     from ..pipeline import laplacian_eigenmaps
+    from .annotating import H5AD, check_source, write_h5ad
     from .reading import ReadOptions, load_dataset
     from .writing import WRITERS, check_format, write_embedding
 
-    for path, suffixes in ((output, WRITERS), (plot, PLOT_SUFFIXES)):
+    # An h5ad file keeps all that it had, so it alone may replace the input.
+    if annotates := output is not None and output.suffix.lower() == H5AD:
+        check_source(file)
+    for path, suffixes in ((output, [*WRITERS, H5AD]), (plot, PLOT_SUFFIXES)):
         if path:
-            check_output(path, suffixes, source=file)
-    reading = ReadOptions(columns, standardize, skip_missing, key, separator, decimal, header, encoding)
+            check_output(path, suffixes, source=None if annotates else file)
+    reading = ReadOptions(
+        columns, standardize, skip_missing, key, separator, decimal, header, encoding, transpose
+    )
     dataset = load_dataset(file, reading, are_affinities=affinity == "precomputed")
-    if output:
+    if output and not annotates:
         check_format(output, dataset)
 
     graph_options: dict[str, Any] = {
@@ -96,25 +107,27 @@ def embed(
         "affinity": affinity,
         "search": search,
     }
+    solver_options: dict[str, Any] = {
+        "n_components": n_components,
+        "laplacian": laplacian,
+        "drop_null_space": drop_null_space,
+        "tol": tol,
+        "max_iter": max_iter,
+        "random_state": random_state,
+    }
     faces, remark = _choose_faces(dataset, method, graph_options, laplacian)
     with progress_bars() as listener:
         result = laplacian_eigenmaps(
-            dataset.points,
-            n_components,
-            faces=faces,
-            laplacian=laplacian,
-            drop_null_space=drop_null_space,
-            device=device,
-            tol=tol,
-            max_iter=max_iter,
-            random_state=random_state,
-            verbose=listener,
-            **graph_options,
+            dataset.points, faces=faces, device=device, verbose=listener, **graph_options, **solver_options
         )
 
     facts = dataset.facts() | ({"method": remark} if remark else {})
     facts |= (_graph_facts(result) if faces is None else _mesh_facts(result)) | solver_facts(result)
-    if output:
+    if output and annotates:
+        parameters = {"use_rep": dataset.key, "columns": columns, "standardize": bool(standardize)}
+        parameters |= graph_options | solver_options
+        facts["output"] = write_h5ad(output, file, dataset, result, parameters)
+    elif output:
         facts["output"] = write_embedding(output, dataset, result.embedding)
     if plot:
         from .plots import plot_embedding
@@ -126,7 +139,8 @@ def embed(
     )
     print_summary(facts)
     if json:
-        print_json(public_fields(result, _PER_POINT_FIELDS if output else ()) | dataset.json_fields())
+        fields = public_fields(result, _PER_POINT_FIELDS if output else ()) | {"kernel": result.kernel}
+        print_json(fields | dataset.json_fields())
 
 
 def _choose_faces(dataset: "Dataset", method: str, graph: dict[str, Any], laplacian: str) -> tuple[Any, str]:
@@ -160,6 +174,7 @@ def _graph_facts(result: "Eigenmap") -> dict[str, str]:
         facts = {
             "radius": "; ".join([f"{result.radius:.6g}", *remarks]),
             "dimension": f"{result.intrinsic_dim}",
+            "kernel": f"{result.kernel}",
         }
     facts["degrees"] = (
         f"{degrees.min():.4g} to {degrees.max():.4g}, mean {degrees.mean():.4g}; {result.n_edges:,} edges"

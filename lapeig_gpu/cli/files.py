@@ -40,7 +40,7 @@ def atomic_output(path: Path) -> Iterator[BinaryIO]:
     target = path.resolve()
     partial = target.with_name(f".lapeig-{os.urandom(6).hex()}.partial")
     try:
-        with partial.open("xb") as file:
+        with partial.open("x+b") as file:
             if target.exists():
                 shutil.copymode(target, partial)
             yield file

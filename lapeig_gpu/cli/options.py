@@ -9,7 +9,7 @@ Device = Annotated[str, Option(metavar="auto|cpu|cuda[:N]", help="cuda never fal
 Json = Annotated[bool, Option("--json", help="Print the result as one JSON object on stdout.")]
 Output = Annotated[
     Path | None,
-    Option("-o", "--output", metavar="OUT", help="Write a CSV, TSV, Parquet, NPY, NPZ or PLY file."),
+    Option("-o", "--output", metavar="OUT", help="Write a CSV, TSV, Parquet, NPY, NPZ, PLY or h5ad file."),
 ]
 Plot = Annotated[Path | None, Option(metavar="FILE", help="Draw the result into a PNG, PDF or SVG file.")]
 Kernel = Annotated[Literal["indicator", "gaussian"], Option(help="The weight of an edge within the radius.")]
@@ -19,7 +19,11 @@ IntrinsicDim = Annotated[str, Option(metavar="M|auto", help="The dimension of th
 
 InputFile = Annotated[
     Path,
-    Argument(metavar="FILE", help="CSV, TSV, XYZ, Parquet, NPY, NPZ, PLY, OBJ, OFF, STL, LAS, LAZ or h5ad."),
+    Argument(
+        metavar="FILE",
+        help="CSV, TSV, TXT, Parquet, NPY, NPZ, MAT, MTX, h5ad, XYZ, PTS, PCD, LAS, LAZ, PLY, OBJ, OFF, STL, "
+        "VTK, VTP or VTU, perhaps gzipped.",
+    ),
 ]
 Columns = Annotated[
     list[str] | None,
@@ -32,7 +36,10 @@ Standardize = Annotated[
 SkipMissing = Annotated[
     bool, Option("--skip-missing", help="Leave rows with a missing coordinate out of the graph.")
 ]
-Key = Annotated[str | None, Option(metavar="NAME", help="The array to read from an NPZ or h5ad file.")]
+Key = Annotated[str | None, Option(metavar="NAME", help="The array to read from an NPZ, MAT or h5ad file.")]
+Transpose = Annotated[
+    bool | None, Option("--transpose/--no-transpose", help="Whether an array has a column for each point.")
+]
 Separator = Annotated[
     Literal["comma", "semicolon", "tab", "pipe", "space"] | None,
     Option(help="What divides the columns of a text file. Detected if not given."),

@@ -43,6 +43,7 @@ def spectrum(
     device: shared.Device = "auto",
     random_state: shared.RandomState = 0,
     key: shared.Key = None,
+    transpose: shared.Transpose = None,
     separator: shared.Separator = None,
     decimal: shared.Decimal = None,
     header: shared.Header = None,
@@ -59,7 +60,8 @@ def spectrum(
         if path:
             check_output(path, suffixes, source=file)
     dataset = load_dataset(
-        file, ReadOptions(columns, standardize, skip_missing, key, separator, decimal, header, encoding)
+        file,
+        ReadOptions(columns, standardize, skip_missing, key, separator, decimal, header, encoding, transpose),
     )
     facts, dim, reach = dataset.facts(), number_or_word(intrinsic_dim), number_or_word(radius)
     if samples and method == "mesh":

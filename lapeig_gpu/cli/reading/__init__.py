@@ -1,4 +1,4 @@
-"""From a file to a Dataset: formats give a Table or an Array, and `columns` picks the coordinates."""
+"""From a file to a Dataset: a format's reader gives a Table or an Array, and `columns` picks coordinates."""
 
 from .dataset import Dataset, load_dataset
 from .model import ReadOptions

@@ -1,27 +1,101 @@
-"""Decides which columns are coordinates, and stops to ask wherever one could be something else."""
+"""Chooses the coordinates from a sample of the rows, and stops to ask wherever there is doubt."""
 
 from typing import NoReturn
 
 import numpy as np
+import pyarrow as pa
 
 from ..errors import CommandError
 from . import names as naming
-from .model import Table, display_names
-from .numbers import Numbers, is_text, is_whole, matches
+from .model import ReadOptions, Table, display_names
+from .numbers import is_text, is_whole, matches, read_numbers
 
+Columns = dict[int, np.ndarray]  # by their places in the table
+
+_SAMPLE_RUNS, _RUN_ROWS = 10, 100
 _LEAST_COUNT = 5  # rows that make a run of integers more than chance
+_WRITTEN_AS_ID = r"^\s*(0\d+|\d{15,})\s*$"
 _LONG_INTEGER = 1e14
-_WIDEST_CLOUD = 12
+WIDEST_SCAN = 12
 
 
-def counts_rows(values: np.ndarray) -> bool:
-    if len(values) < _LEAST_COUNT or values[0] % 1 or values[-1] - values[0] != len(values) - 1:
-        return False
-    return bool((np.diff(values) == 1).all())
+def sample_rows(columns: pa.Table) -> pa.Table:
+    """Runs of rows from the start to the end of a table."""
+    if len(columns) <= _SAMPLE_RUNS * _RUN_ROWS:
+        return columns
+    starts = np.linspace(0, len(columns) - _RUN_ROWS, _SAMPLE_RUNS, dtype=int)
+    return pa.concat_tables(columns.slice(start, _RUN_ROWS) for start in starts).combine_chunks()
 
 
-def _is_distinct(values: np.ndarray) -> bool:
-    return len(np.unique(values)) == len(values)
+def choose_coordinates(table: Table, options: ReadOptions) -> list[int]:
+    """The places of the coordinates. The table may hold all the rows or only some."""
+    names = display_names(table.columns)
+    if options.columns:
+        return naming.parse_columns(options.columns, names)
+    axes = naming.axis_places(names)
+    if axes and table.is_cloud:
+        return axes
+    numbers, labels = numbers_and_labels(table, options)
+    if not numbers:
+        listed = naming.abridged(names, 30)
+        raise CommandError(
+            f"Only ids or labels hold numbers. Name any coordinates with --columns, from {listed}."
+            if labels
+            else f"No column holds numbers. The columns are {listed}."
+        )
+    shown = names if table.has_header else [""] * len(names)
+    if table.is_cloud:
+        return _first_three(numbers, shown)
+    colours = [place for place in numbers if naming.is_named(names[place], naming.COLOUR)]
+    colours = colours if len(colours) >= 3 and all(_fits_a_colour(numbers[p]) for p in colours) else []
+    if axes:
+        known = [*axes, *colours, *(p for p in numbers if naming.is_named(names[p], naming.POINT_ATTRIBUTE))]
+        if others := [place for place in numbers if place not in known]:
+            _ask(others, "may describe the points and not place them", axes, shown)
+        return axes
+    doubtful = {*_unlike_the_rest(numbers, names), *(colours if table.has_header else _scan_extras(numbers))}
+    doubtful |= {place for place, values in numbers.items() if _has_doubtful_name(names[place], values)}
+    if 0 < len(doubtful) < len(numbers) or (doubtful and not colours):
+        certain = [place for place in numbers if place not in doubtful]
+        _ask(sorted(doubtful), "could hold ids, labels, colours or measurements", certain, shown)
+    return list(numbers)
+
+
+def numbers_and_labels(table: Table, options: ReadOptions) -> tuple[Columns, list[int]]:
+    """A sample of the columns of numbers, apart from those that are ids or labels beyond doubt."""
+    sample, numbers, labels = sample_rows(table.columns), {}, []
+    for place, (name, column) in enumerate(zip(sample.column_names, sample.columns, strict=True)):
+        values, _, is_numeric = read_numbers(column, table.decimal_mark, options.decimal is not None)
+        if not is_numeric or (not is_text(column) and np.isnan(values).all()):
+            continue
+        is_index = place == 0 and not name.strip()  # as pandas and R write it
+        is_label = is_whole(values) and (is_index or naming.is_label_name(name) or _is_id(column, values))
+        if is_label or name in table.index_names:
+            labels.append(place)
+        else:
+            numbers[place] = values
+    return numbers, labels
+
+
+def check_array(rows: np.ndarray) -> None:
+    """Asks about a bare array that seems to hold more than coordinates. `rows` are its first."""
+    columns = dict(enumerate(rows.T.astype(np.float64))) if rows.shape[1] <= WIDEST_SCAN else {}
+    counters = [place for place in (0, rows.shape[1] - 1) if _counts_rows(rows[:, place].astype(np.float64))]
+    if rows.shape[1] > 1 and (doubtful := sorted({*counters, *_scan_extras(columns)})):
+        certain = [place for place in range(rows.shape[1]) if place not in doubtful]
+        _ask(doubtful, "could hold row numbers, colours or measurements", certain, [""] * rows.shape[1])
+
+
+def _is_id(column: pa.ChunkedArray, values: np.ndarray) -> bool:
+    """Padded or very long whole numbers that never repeat."""
+    if is_text(column):
+        return bool(matches(column, _WRITTEN_AS_ID).any()) and len(column.unique()) == len(column)
+    return pa.types.is_integer(column.type) and np.nanmin(abs(values)) >= _LONG_INTEGER
+
+
+def _counts_rows(values: np.ndarray) -> bool:
+    start = values[:_RUN_ROWS]
+    return len(start) >= _LEAST_COUNT and is_whole(start) and bool((np.diff(start) == 1).all())
 
 
 def _fits_a_colour(values: np.ndarray) -> bool:
@@ -29,113 +103,55 @@ def _fits_a_colour(values: np.ndarray) -> bool:
     return bool(least >= 0 and (most <= 1 or (most <= 255 and is_whole(values))))
 
 
-def unnamed_colours(columns: dict[int, np.ndarray]) -> list[int]:
-    """Three or more columns in the range of a colour, after three that are not."""
-    places = list(columns)
-    if not 6 <= len(places) <= _WIDEST_CLOUD or all(_fits_a_colour(columns[p]) for p in places[:3]):
-        return []
-    colours = [place for place in places[3:] if _fits_a_colour(columns[place])]
-    return colours if len(colours) >= 3 else []
+def _scan_extras(columns: Columns) -> list[int]:
+    """All after the first three, if those look like a position and three of the others like a colour."""
+    fits = [_fits_a_colour(values) for values in columns.values()] if len(columns) <= WIDEST_SCAN else []
+    return list(columns)[3:] if not all(fits[:3]) and sum(fits[3:]) >= 3 else []
 
 
-def ask(doubtful: list[int], reason: str, candidates: list[int], names: list[str], by_name: bool) -> NoReturn:
-    listed = naming.abridged([repr(names[p]) if by_name else str(p + 1) for p in doubtful])
-    subject, them = (f"Columns {listed}", "them") if len(doubtful) > 1 else (f"Column {listed}", "it")
-    choices = [f"{naming.columns_option(candidates, names, by_name)} takes {them}"]
-    if others := [place for place in candidates if place not in doubtful]:
-        choices.insert(0, f"{naming.columns_option(others, names, by_name)} leaves {them} out")
-    raise CommandError(f"{subject} {reason}. Name the coordinates: {', and '.join(choices)}.")
+def _has_doubtful_name(name: str, values: np.ndarray) -> bool:
+    if naming.is_named(name, naming.DOUBTFUL_IF_WHOLE if is_whole(values) else naming.LABEL):
+        return True
+    return naming.is_named(name, naming.DOUBTFUL)
 
 
-class ColumnChoice:
-    def __init__(self, table: Table, numbers: list[Numbers]) -> None:
-        self._table, self._numbers, self._names = table, numbers, display_names(table.columns)
-        self._values = {place: each.values for place, each in enumerate(numbers) if each.is_numeric}
-        self._whole = {place for place, values in self._values.items() if is_whole(values)}
+def _unlike_the_rest(columns: Columns, names: list[str]) -> list[int]:
+    """Whole numbers beside fractions, or an id among counts. A constant column changes no distance."""
+    varying = {p: values for p, values in columns.items() if np.fmin.reduce(values) < np.fmax.reduce(values)}
+    whole = [place for place, values in varying.items() if is_whole(values)]
+    if len(whole) == len(varying):
+        distinct = [place for place in whole if len(np.unique(varying[place])) == len(varying[place])]
+        whole = distinct if distinct != whole else [p for p in whole if (np.diff(varying[p]) > 0).all()]
+    return [place for place in whole if not naming.has_unit(names[place])]
 
-    def coordinates(self) -> list[int]:
-        axes = naming.axis_places(self._names)
-        if axes and self._table.is_cloud:
-            return axes
-        if self._table.is_cloud:
-            return self._cloud_axes()
-        colours = naming.colour_places(self._names)
-        candidates = [p for p in self._values if p in axes or not (p in colours or self._is_label(p))]
-        if not self._values:
-            raise CommandError(
-                f"No column holds numbers. The columns are {naming.abridged(self._names, 30)}."
-            )
-        if not candidates:
-            self._ask(list(self._values), "could be ids, labels or colours", list(self._values))
-        if axes:
-            extras = [
-                p for p in candidates if p not in axes and not naming.is_point_attribute(self._names[p])
-            ]
-            self._ask(extras, "may describe the points and not place them", candidates)
-            return axes
-        self._ask_about_doubts(candidates)
-        return candidates
 
-    def _ask(self, doubtful: list[int], reason: str, candidates: list[int]) -> None:
-        if doubtful:
-            ask(doubtful, reason, candidates, self._names, self._table.has_header)
-
-    def _cloud_axes(self) -> list[int]:
-        places = list(self._values)
-        while len(places) > 3 and self._is_label(places[0]):
-            del places[0]
-        if len(places) > 3 and places[0] in self._whole and not self._whole.intersection(places[1:4]):
-            raise CommandError(
-                f"Column {places[0] + 1} could be x or an id. Name the coordinates: "
-                + " or ".join(naming.columns_option(p, self._names, False) for p in (places[1:4], places[:3]))
-                + "."
-            )
-        if len(places) > 1 and counts_rows(self._values[places[0]]):
-            self._ask(places[:1], "could be a row number", places[:3])
-        return places[:3]
-
-    def _is_label(self, place: int) -> bool:
-        """Only where there is no doubt."""
-        values, column = self._values[place], self._table.columns[place]
-        if place not in self._whole:
-            return False
-        if naming.is_label_name(self._names[place]):
-            return True
-        if naming.has_unit(self._names[place]):
-            return False
-        if counts_rows(values) or (place == 0 and not self._table.columns.column_names[0].strip()):
-            return True
-        is_long = np.fmin.reduce(abs(values)) >= _LONG_INTEGER and not (
-            matches(column, "[.,eE]").any() if is_text(column) else column.type in ("float", "double")
+def _first_three(columns: Columns, names: list[str]) -> list[int]:
+    """The position in a scan whose columns have no names. Some programs put an id before it."""
+    places, values = list(columns), list(columns.values())
+    before_fractions = len(places) > 3 and is_whole(values[0]) and not any(map(is_whole, values[1:4]))
+    if before_fractions or (len(places) > 1 and _counts_rows(values[0])):
+        # Whole numbers after x and y are likelier an intensity or a class than z.
+        after = [p for p in places[1:4] if p in places[:3] or not is_whole(columns[p]) or is_whole(values[1])]
+        after_option, first_option = (naming.columns_option(each, names) for each in (after, places[:3]))
+        raise CommandError(
+            f"Column {places[0] + 1} could be an id or x. "
+            f"Give {after_option} if it is an id, or {first_option} if it is x."
         )
-        return bool(is_long or (self._is_padded(place) and _is_distinct(values)))
+    return places[:3]
 
-    def _is_padded(self, place: int) -> bool:
-        column = self._table.columns[place]
-        return is_text(column) and bool(matches(column, r"^\s*0\d").any())
 
-    def _ask_about_doubts(self, candidates: list[int]) -> None:
-        names, values = self._names, self._values
-        if not self._table.has_header:
-            self._ask(unnamed_colours({p: values[p] for p in candidates}), "could be a colour", candidates)
-        doubtful = {
-            place
-            for place in candidates
-            if naming.is_doubtful_name(names[place], place in self._whole) or names[place].lower() == "y"
-        }
-        # A constant column changes no distance, and one with unreadable cells gets its own message.
-        varying = [
-            place
-            for place in candidates
-            if np.fmin.reduce(values[place]) < np.fmax.reduce(values[place])
-            and not len(self._numbers[place].text_rows)
+def _ask(doubtful: list[int], reason: str, certain: list[int], names: list[str]) -> NoReturn:
+    def listed(places: list[int]) -> str:
+        return naming.abridged([repr(names[place]) if names[place] else str(place + 1) for place in places])
+
+    never = f"{naming.LABEL}|{naming.INTENSITY}"
+    possible = [place for place in doubtful if not naming.is_named(names[place], never)]
+    readings = [f"{naming.columns_option(certain, names)} leaves {listed(doubtful)} out"] if certain else []
+    if possible:
+        readings += [
+            f"{naming.columns_option([*sorted(certain + possible)], names)} takes {listed(possible)}"
         ]
-        whole = [place for place in varying if place in self._whole and not naming.has_unit(names[place])]
-        if self._whole.issuperset(varying):
-            # Counts, pixels and lattices: here an id stands out by never repeating.
-            distinct = [place for place in whole if _is_distinct(values[place])]
-            ascending = [place for place in distinct if (np.diff(values[place]) > 0).all()]
-            whole = (distinct if len(distinct) < len(varying) else ascending) + list(
-                filter(self._is_padded, whole)
-            )
-        self._ask(sorted(doubtful.union(whole)), "could hold ids, labels or measurements", candidates)
+    raise CommandError(
+        f"Column{'s' * (len(doubtful) > 1)} {listed(doubtful)} {reason}. "
+        f"Name the coordinates: {', and '.join(readings) or 'give --columns'}."
+    )

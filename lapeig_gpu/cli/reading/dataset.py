@@ -1,9 +1,7 @@
 """A file's coordinates, checked, with the columns that travel beside them."""
 
 import re
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,15 +9,16 @@ import numpy as np
 import pyarrow as pa
 
 from ..errors import CommandError
-from .columns import ColumnChoice, ask, counts_rows, unnamed_colours
+from .columns import WIDEST_SCAN, check_array, choose_coordinates
 from .formats import read_file
-from .model import Array, ReadOptions, Table, display_names, position_names, to_arrow
+from .model import Array, ReadOptions, Table, display_names, position_names, table_of, to_arrow, to_numpy
 from .names import abridged, axis_places, parse_columns
-from .numbers import Numbers, is_text, matches, read_numbers, read_numbers_if_any
+from .numbers import as_floats, holds_numbers, is_text, matches, read_numbers
 
 _SWAMPING_SPREAD = 10  # times the median standard deviation of the other columns
 _SUMMARY_ROW = r"(?i)^\s*((grand |sub)?totals?|sum|mean|average):?\s*$"
-_WIDEST_INSPECTED_ARRAY = 12
+_GROUPED_NUMBER = r"[-+−]?\d+([.,'’\s]\d{3})*([.,]\d+)?"
+_INSPECTED_ROWS = 10_000
 
 
 @dataclass(frozen=True)
@@ -32,6 +31,7 @@ class Dataset:
     faces: np.ndarray | None = None
     decimal_mark: str = "."  # of the text in `passed`
     complete_rows: np.ndarray | None = None  # None if all are
+    key: str | None = None  # the name of the array in its file
 
     def on_all_rows(self, values: np.ndarray) -> np.ndarray:
         """Values at the points, with NaN in the rows that were skipped."""
@@ -58,7 +58,8 @@ class Dataset:
         return self.faces
 
     def facts(self) -> dict[str, str]:
-        facts = {"points": "; ".join([f"{self.points.shape[0]:,}", *self.notes])}
+        notes = [f"array {self.key}", *self.notes] if self.key else self.notes
+        facts = {"points": "; ".join([f"{self.points.shape[0]:,}", *notes])}
         facts["coordinates"] = abridged(self.coordinate_names) or "none: the input is the graph"
         if others := [name for name in display_names(self.passed) if name not in self.coordinate_names]:
             facts["other columns"] = abridged(others, 20)
@@ -76,15 +77,10 @@ class Dataset:
 
 def load_dataset(path: Path, options: ReadOptions, are_affinities: bool = False) -> Dataset:
     source = read_file(path, options)
-    if are_affinities:
-        if isinstance(source, Table) or options.columns or options.standardize or options.skip_missing:
-            raise CommandError(
-                "--affinity precomputed takes a whole square matrix from an NPY, NPZ or h5ad file, "
-                "without --columns, --standardize or --skip-missing."
-            )
-        return Dataset(source.matrix, [], _labels_of(source), source.notes)
     if (rows := len(source.columns) if isinstance(source, Table) else source.matrix.shape[0]) < 2:
         raise CommandError(f"{path} holds {rows} point(s), and a graph needs at least 2.")
+    if are_affinities:
+        return _from_weights(source, options)
     dataset = _from_table(source, options) if isinstance(source, Table) else _from_array(source, options)
     if not isinstance(dataset.points, np.ndarray):
         if options.standardize or options.skip_missing:
@@ -98,72 +94,84 @@ def load_dataset(path: Path, options: ReadOptions, are_affinities: bool = False)
     return dataset
 
 
-def _labels_of(array: Array) -> pa.Table:
-    return pa.table({k: to_arrow(v) if isinstance(v, np.ndarray) else v for k, v in array.labels.items()})
+def _from_weights(source: Table | Array, options: ReadOptions) -> Dataset:
+    if options.columns or options.standardize or options.skip_missing:
+        raise CommandError(
+            "--affinity precomputed takes a whole square matrix, "
+            "without --columns, --standardize or --skip-missing."
+        )
+    if isinstance(source, Array):
+        return Dataset(source.matrix, [], table_of(source.labels), [], key=source.key)
+    columns, names = source.columns, source.columns.column_names
+    labels = [place for place, name in enumerate(names) if name in source.index_names]
+    labels = labels or [0] * (len(names) == len(columns) + 1)
+    places = [place for place in range(len(names)) if place not in labels]
+    if len(places) != len(columns):
+        raise CommandError(
+            "--affinity precomputed takes a square table, whose first column may name the rows. This one "
+            f"has {len(columns):,} rows and {len(names):,} columns. Save a list of edges as Matrix Market."
+        )
+    headings = [names[place].strip() for place in places]
+    row_names = [str(name).strip() for name in columns[labels[0]].to_pylist()] if labels else headings
+    if row_names != headings and sorted(row_names) == sorted(headings):
+        raise CommandError("The table's rows and columns are in different orders. Sort both alike.")
+    return Dataset(_stack(source, places, options), [], columns.select(labels), source.notes)
 
 
 def _from_array(array: Array, options: ReadOptions) -> Dataset:
     matrix, labels = array.matrix, dict(array.labels)
-    names, is_dense = position_names(matrix.shape[1]), isinstance(matrix, np.ndarray)
-    places = list(range(len(names)))
+    names, is_dense = position_names(matrix.shape[1], array.column_prefix), isinstance(matrix, np.ndarray)
     if options.columns:
         chosen = parse_columns(options.columns, names)
-        if is_dense and len(names) <= _WIDEST_INSPECTED_ARRAY:
-            labels |= {names[place]: matrix[:, place] for place in places if place not in chosen}
-        matrix, names = (matrix if is_dense else matrix.tocsr())[:, chosen], [names[p] for p in chosen]
-    elif is_dense and len(names) > 1:
-        if counters := [p for p in (0, len(names) - 1) if counts_rows(matrix[:, p].astype(np.float64))]:
-            ask(counters, "could be a row number", places, names, by_name=False)
-        if colours := unnamed_colours({place: matrix[:, place] for place in places}):
-            ask(colours, "could be a colour", places, names, by_name=False)
+        if is_dense and len(names) <= WIDEST_SCAN:
+            labels |= {name: matrix[:, place] for place, name in enumerate(names) if place not in chosen}
+        matrix, names = matrix[:, chosen], [names[place] for place in chosen]
+    elif is_dense and names:
+        check_array(matrix[:1000])
     positions = matrix if is_dense and len(names) in (2, 3) else None
-    return Dataset(matrix, names, _labels_of(replace(array, labels=labels)), array.notes, positions)
+    return Dataset(matrix, names, table_of(labels), [], positions, key=array.key)
 
 
 def _from_table(table: Table, options: ReadOptions) -> Dataset:
     columns, names = table.columns, display_names(table.columns)
-    axes = axis_places(names) if table.is_cloud else []
-    chosen = parse_columns(options.columns, names) if options.columns else axes
-    wanted = sorted({*chosen, *axes}) if chosen else range(len(names))
-    reader = read_numbers if chosen else read_numbers_if_any
-    read = partial(reader, decimal_mark=table.decimal_mark, grouped=options.decimal is not None)
-    with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        numbers = dict(zip(wanted, pool.map(read, (columns[place] for place in wanted)), strict=True))
-    chosen = chosen or ColumnChoice(table, list(numbers.values())).coordinates()
-    for place in chosen:
-        _check_cells(names[place], columns[place], numbers[place])
+    chosen, axes = choose_coordinates(table, options), axis_places(names) if table.is_cloud else []
+    is_stacked = table.positions is not None and chosen == axes
+    points: Any = table.positions if is_stacked else _stack(table, chosen, options)
     _check_last_row(columns)
-
-    def stacked(places: list[int]) -> np.ndarray:
-        return np.stack([numbers[place].values for place in places]).T
-
-    points = stacked(chosen)
-    positions = stacked(axes) if axes and axes != chosen else points if len(chosen) in (2, 3) else None
+    positions = points if len(chosen) in (2, 3) else None
+    if axes and axes != chosen:
+        positions = _stack(table, axes, options)
     if table.is_cloud and not table.has_header and len(chosen) <= 3:
         for place, axis in zip(chosen, "xyz", strict=False):
             names[place] = axis
         columns = columns.rename_columns(names)
+    for place, values in zip(chosen, points.T, strict=True):
+        if table.is_cloud and is_text(columns[place]):  # whichever way the text was parsed
+            columns = columns.set_column(place, names[place], pa.chunked_array([to_arrow(values)]))
     passed = columns if table.is_cloud else columns.select(sorted(set(range(len(names))) - set(chosen)))
     names = [names[place] for place in chosen]
     return Dataset(points, names, passed, table.notes, positions, table.faces, table.decimal_mark)
 
 
-def _check_cells(name: str, column: pa.ChunkedArray, numbers: Numbers) -> None:
-    if not len(numbers.text_rows):
-        return
-    row = int(numbers.text_rows[0])
-    cell = str(column[row].as_py())
-    remedy = "Correct the file, or leave the column out with --columns."
-    if (
-        numbers.is_numeric
-        and any(mark in cell for mark in ".,'’ \u00a0\u202f")
-        and cell.strip()[-1].isdigit()
-    ):
-        remedy = "If its marks group digits, give --decimal point or --decimal comma. If not, correct it."
-    raise CommandError(
-        f"Column {name!r} holds {cell[:60]!r} in data row {row + 1:,}, which is not a plain number "
-        f"({len(numbers.text_rows):,} such cell(s) in all). {remedy}"
-    )
+def _stack(table: Table, places: list[int], options: ReadOptions) -> np.ndarray:
+    """These columns as a matrix of numbers."""
+    is_single = all(table.columns[place].type == pa.float32() for place in places)
+    matrix = np.empty((len(places), len(table.columns)), np.float32 if is_single else np.float64)
+    for values, place in zip(matrix, places, strict=True):
+        if holds_numbers((column := table.columns[place]).type):
+            to_numpy(as_floats(column), out=values)
+            continue
+        values[:], text_rows, _ = read_numbers(column, table.decimal_mark, options.decimal is not None)
+        if len(text_rows):
+            name, cell = display_names(table.columns)[place], str(column[text_rows[0]].as_py())
+            remedy = "Correct the file, or leave the column out with --columns."
+            if not options.decimal and re.fullmatch(_GROUPED_NUMBER, cell.strip()):
+                remedy = "If its marks group digits, give --decimal point or --decimal comma."
+            raise CommandError(
+                f"Column {name!r} holds {cell[:60]!r} in data row {text_rows[0] + 1:,}, which is not a plain "
+                f"number ({len(text_rows):,} such cell(s) in all). {remedy}"
+            )
+    return matrix.T
 
 
 def _check_last_row(columns: pa.Table) -> None:
@@ -177,10 +185,11 @@ def _check_last_row(columns: pa.Table) -> None:
 
 
 def _without_missing(dataset: Dataset, skip: bool) -> Dataset:
-    finite = np.isfinite(dataset.points)
-    if finite.all():
+    with np.errstate(all="ignore"):  # the quickest pass, though it may overflow
+        if dataset.points.dtype.kind != "f" or np.isfinite((flat := dataset.points.ravel("K")) @ flat):
+            return dataset
+    if (complete := (finite := np.isfinite(dataset.points)).all(axis=1)).all():
         return dataset
-    complete = finite.all(axis=1)
     count, first = int((~complete).sum()), int(complete.argmin())
     lacking = abridged([dataset.coordinate_names[place] for place in np.flatnonzero(~finite.all(axis=0))])
     if complete.sum() < 2:
@@ -212,7 +221,7 @@ def _standardized(points: np.ndarray) -> np.ndarray:
 def _check_units(points: np.ndarray, names: list[str]) -> None:
     if len(axis_places(names)) == len(names):
         return
-    spreads = _spreads(points)
+    spreads = _spreads(points[:: 1 + len(points) // _INSPECTED_ROWS])
     widest = int(spreads.argmax())
     others = np.delete(spreads, widest)
     if others.any() and (ratio := spreads[widest] / np.median(others[others > 0])) > _SWAMPING_SPREAD:

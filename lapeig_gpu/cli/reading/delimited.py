@@ -1,7 +1,10 @@
-"""CSV, TSV and XYZ files. Every cell stays text here, so that ids and labels come through unchanged."""
+"""Text tables, parsed by Arrow. Only coordinates become numbers, so that ids and labels stay as written."""
 
-import codecs
 import csv
+import io
+import re
+from collections.abc import Collection
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -12,142 +15,147 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from ..errors import CommandError
+from .columns import choose_coordinates
 from .layout import Layout, find_layout
 from .model import ReadOptions, Table, position_names, to_arrow, to_numpy
-from .numbers import matches
+from .numbers import MISSING_WORDS, is_text, matches
+from .sources import check_count, format_suffix, is_gzipped, open_bytes
 
-_HEAD_LINES, _LEAST_HEAD_LINES, _HEAD_CHARACTERS = 400, 30, 1 << 16
-_NO_SEPARATOR = "\x1f"
+_HEAD_LINES = 200
+_PTS_NAMES = {4: "x y z intensity", 6: "x y z red green blue", 7: "x y z intensity red green blue"}
 
 
 def read_delimited(path: Path, options: ReadOptions) -> Table:
     try:
-        encoding = codecs.lookup(options.encoding).name
-    except LookupError:
+        return _TextFile(path, options).read()
+    except (UnicodeError, pa.ArrowInvalid, csv.Error) as error:
+        if not isinstance(error, UnicodeError) and "UTF8" not in str(error):
+            raise CommandError(f'Cannot divide {path} into rows. Look for an unclosed quote (").') from None
         raise CommandError(
-            f"--encoding {options.encoding} is unknown. Try utf-8, cp1252 or utf-16."
-        ) from None
-    codec = "utf-8-sig" if encoding == "utf-8" else encoding
-    try:
-        lines = _first_lines(path, codec)
-        layout = find_layout(lines, options)
-        cells = _read_cells(path, codec, layout, lines)
-    except (pa.ArrowInvalid, csv.Error) as error:
-        raise CommandError(f"Cannot read {path} as a table ({error}). Look for an unclosed quote.") from None
-    except UnicodeError:
-        raise CommandError(
-            f"{path} is not {encoding} text. Save it as UTF-8, or give --encoding: "
+            f"{path} is not {options.encoding} text. Save it as UTF-8, or give --encoding: "
             "cp1252 for most Windows programs, utf-16 for Excel's Unicode Text."
         ) from None
 
-    cells, empty_rows = _without_empty_rows(
-        cells.rename_columns(layout.names or position_names(layout.width))
-    )
-    is_unnamed = layout.width > 1 and not (layout.names and layout.names[-1])
-    if is_unnamed and all(_are_blank(part).all() for part in (cells[-1][:1], cells[-1])):
-        cells = cells.remove_column(layout.width - 1)  # each line ends in a separator
-    skipped = {"line(s) above the table": layout.title_rows, "empty row(s)": empty_rows}
-    return Table(
-        cells,
-        has_header=layout.names is not None,
-        is_cloud=path.suffix.lower() == ".xyz",
-        decimal_mark=layout.decimal_mark,
-        notes=[f"skipped {count:,} {what}" for what, count in skipped.items() if count],
-    )
 
+class _TextFile:
+    def __init__(self, path: Path, options: ReadOptions) -> None:
+        try:
+            file = io.TextIOWrapper(open_bytes(path), options.encoding)  # type: ignore[type-var]
+        except LookupError:
+            raise CommandError(f"--encoding {options.encoding} is unknown. Try cp1252 or utf-16.") from None
+        with file:
+            self._lines = [line.rstrip("\n").removeprefix("\ufeff") for line in islice(file, _HEAD_LINES)]
+        self._path, self._options, self._is_pts = path, options, format_suffix(path) == ".pts"
+        self._layout: Layout = find_layout(self._lines, options)
+        self._ragged: list[Any] = []
 
-def _first_lines(path: Path, encoding: str) -> list[str]:
-    lines: list[str] = []
-    characters = 0
-    with path.open(encoding=encoding) as file:
-        for line in islice(file, _HEAD_LINES):
-            lines.append(line.rstrip("\n"))
-            characters += len(line)
-            if characters > _HEAD_CHARACTERS and len(lines) >= _LEAST_HEAD_LINES:
-                break
-    return lines
+    def read(self) -> Table:
+        layout, cells = self._layout, None
+        head = "\n".join(self._lines[layout.first_line :]) + "\n"
+        has_bare_spaces = layout.separator == " " and '"' not in head
+        is_aligned = has_bare_spaces and bool(re.search(r"(?m)^ | $|  |\t", head))
+        # The first lines suggest which columns to parse as numbers. If that fails, the text shows why.
+        with suppress(pa.ArrowInvalid, CommandError):
+            text = _single_spaced(head.encode()) if is_aligned else head.encode()
+            start = self._as_table(self._parse(pa.BufferReader(text), 0))
+            numbers = choose_coordinates(start, self._options)
+            cells = self._parse(self._open(is_aligned), layout.first_line, numbers)
+        # Among numbers, an empty row looks like a row of missing values.
+        if cells is None or _empty_rows(cells).any():
+            cells = self._read_as_text(has_bare_spaces)
+        _check_quotes(cells, layout.separator)
+        table = self._as_table(cells)
+        if layout.stated_rows is not None:
+            check_count(len(table.columns), layout.stated_rows, "rows")
+        elif self._is_pts and self._lines[0].strip().isdecimal():
+            check_count(len(table.columns), int(self._lines[0]) + sum(int(row.text) for row in self._ragged))
+        return table
 
+    def _open(self, is_aligned: bool) -> Any:
+        file = pa.input_stream(str(self._path), "gzip" if is_gzipped(self._path) else None)
+        file = pa.transcoding_input_stream(file, self._options.encoding, "utf-8")
+        return pa.BufferReader(_single_spaced(file.read_buffer())) if is_aligned else file
 
-def _ragged(text: str, found: int, width: int) -> CommandError:
-    return CommandError(
-        f"The row {text[:80]!r} has {found} field(s), and the others have {width}. "
-        "Correct or delete it, or give --separator if the columns are divided wrongly."
-    )
+    def _parse(self, file: Any, skipped: int, numbers: Collection[int] = (), **parsing: Any) -> pa.Table:
+        names = position_names(self._layout.width)
+        types = dict.fromkeys(names, pa.string()) | {names[place]: pa.float64() for place in numbers}
+        block = max(1 << 20, 64 * max(map(len, self._lines)))
+        return pyarrow.csv.read_csv(
+            file,
+            pyarrow.csv.ReadOptions(skip_rows=skipped, column_names=names, block_size=block),
+            pyarrow.csv.ParseOptions(delimiter=self._layout.separator, **parsing),
+            pyarrow.csv.ConvertOptions(
+                column_types=types, null_values=MISSING_WORDS, decimal_point=self._layout.decimal_mark
+            ),
+        )
 
-
-def _read_cells(path: Path, encoding: str, layout: Layout, lines: list[str]) -> pa.Table:
-    ragged: list[Any] = []
-
-    def on_ragged(row: Any) -> str:
-        if not row.text.strip(f" \t{layout.separator}"):
+    def _read_as_text(self, is_aligned: bool) -> pa.Table:
+        def on_ragged(row: Any) -> str:
+            if row.text.strip(f" \t{self._layout.separator}"):
+                self._ragged.append(row)
+                # In a PTS file, each further scan starts with its count too.
+                return "skip" if self._is_pts and row.text.isdecimal() else "error"
             return "skip"
-        ragged.append(row)
-        return "error"
 
-    def read(separator: str, width: int) -> pa.Table:
-        names = position_names(width)
-        block = max(1 << 20, 64 * max(map(len, lines)))
-        quoted = separator != _NO_SEPARATOR
-        with pa.OSFile(str(path)) as file:
-            return pyarrow.csv.read_csv(
-                file,
-                pyarrow.csv.ReadOptions(
-                    skip_rows=layout.first_line, column_names=names, encoding=encoding, block_size=block
-                ),
-                pyarrow.csv.ParseOptions(
-                    delimiter=separator,
-                    quote_char=quoted and '"',
-                    newlines_in_values=quoted,
-                    invalid_row_handler=on_ragged,
-                ),
-                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-            )
+        file, skipped = self._open(is_aligned), self._layout.first_line
+        try:
+            return self._parse(file, skipped, invalid_row_handler=on_ragged, newlines_in_values=True)
+        except pa.ArrowInvalid:
+            if not self._ragged:
+                raise
+            row = self._ragged[-1]
+            raise CommandError(
+                f"The row {row.text[:80]!r} has {row.actual_columns} field(s), and the others have "
+                f"{row.expected_columns}. Correct or delete it, or give --separator if that was misjudged."
+            ) from None
 
-    if layout.separator == " " and not any('"' in line for line in lines[layout.first_line :]):
-        return _split_on_spaces(read(_NO_SEPARATOR, 1)[0], layout.width)
-    try:
-        cells = read(layout.separator, layout.width)
-    except pa.ArrowInvalid:
-        if ragged:
-            raise _ragged(ragged[0].text, ragged[0].actual_columns, layout.width) from None
-        raise
-    _check_quotes(cells, layout.separator)
-    return cells
+    def _as_table(self, cells: pa.Table) -> Table:
+        names, width = self._layout.names, self._layout.width
+        if self._is_pts and not names and width in _PTS_NAMES:
+            names = _PTS_NAMES[width].split()
+        if n_empty := np.count_nonzero(empty := _empty_rows(cells)):
+            cells = cells.take(to_arrow(np.flatnonzero(~empty)))
+        cells = cells.rename_columns(names or position_names(width))
+        if width > 1 and not (names and names[-1]) and _empty_rows(cells.select([width - 1])).all():
+            cells = cells.remove_column(width - 1)  # each line ends in a separator
+        skipped = {"line(s) above the table": self._layout.title_rows, "empty row(s)": n_empty}
+        return Table(
+            cells,
+            has_header=names is not None,
+            is_cloud=format_suffix(self._path) in (".xyz", ".pts"),
+            decimal_mark=self._layout.decimal_mark,
+            notes=[f"skipped {count:,} {what}" for what, count in skipped.items() if count],
+        )
+
+
+def _single_spaced(text: Any) -> np.ndarray:
+    """Arrow takes one separator between fields, and aligned columns have runs of spaces and tabs."""
+    codes = np.frombuffer(text, np.uint8)
+    is_blank = (codes == ord(" ")) | (codes == ord("\t"))
+    codes = codes[~is_blank | np.r_[False, codes[:-1] > ord(" ")]]  # a blank stays only after a field
+    codes[codes == ord("\t")] = ord(" ")
+    ends_line = (codes == ord(" ")) & np.r_[codes[1:] < ord(" "), True]
+    return codes[~ends_line] if ends_line.any() else codes
+
+
+def _empty_rows(cells: pa.Table) -> np.ndarray:
+    """Spreadsheets save an empty row as a line of separators."""
+    empty = np.full(len(cells), all(column.null_count or is_text(column) for column in cells.columns))
+    for column in cells.columns:
+        if not empty.any():
+            break
+        filling = pc.binary_length(pc.ascii_trim_whitespace(column)) if is_text(column) else column.is_valid()
+        empty &= to_numpy(filling) == 0
+    return empty
 
 
 def _check_quotes(cells: pa.Table, separator: str) -> None:
     """A stray quote swallows the rows up to the next one, and Arrow does not object."""
-    for column in cells.columns:
-        if not any(b"\n" in chunk.buffers()[-1].to_pybytes() for chunk in column.chunks):
+    for column in filter(is_text, cells.columns):
+        if not any(b"\n" in chunk.buffers()[-1].to_pybytes() for chunk in column.chunks if len(chunk)):
             continue
         text = pc.ascii_rtrim(column, "\r\n")
         breaks, separators = (to_numpy(pc.count_substring(text, mark)) for mark in ("\n", separator))
         holds_rows = (breaks > 0) & (separators == breaks * (cells.num_columns - 1))
         for row in np.flatnonzero(holds_rows & matches(text, rf"[{separator}]-?\d|\d[{separator}]\S"))[:1]:
             raise CommandError(f'Data row {row + 1:,} opens a quote (") that runs into later rows. Close it.')
-
-
-def _split_on_spaces(lines: pa.ChunkedArray, width: int) -> pa.Table:
-    """Arrow's reader takes one separator a field, and aligned columns have runs of them."""
-    lines = pc.ascii_trim_whitespace(lines)
-    lines = lines.filter(pc.binary_length(lines).cast(pa.bool_()))
-    fields = pc.ascii_split_whitespace(lines)
-    widths = to_numpy(pc.list_value_length(fields))
-    for row in np.flatnonzero(widths != width)[:1]:
-        raise _ragged(lines[row].as_py(), widths[row], width)
-    places = to_arrow(np.arange(width))
-    return pa.table([pc.list_element(fields, place) for place in places], names=position_names(width))
-
-
-def _are_blank(column: pa.ChunkedArray) -> np.ndarray:
-    return to_numpy(pc.binary_length(pc.ascii_trim_whitespace(column))) == 0
-
-
-def _without_empty_rows(cells: pa.Table) -> tuple[pa.Table, int]:
-    """Spreadsheets save an empty row as a line of separators."""
-    empty = np.ones(len(cells), bool)
-    for column in cells.columns:
-        empty &= _are_blank(column)
-        if not empty.any():
-            return cells, 0
-    return cells.take(to_arrow(np.flatnonzero(~empty))), int(empty.sum())

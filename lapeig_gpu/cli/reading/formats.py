@@ -1,60 +1,63 @@
 """Chooses a reader by the file's suffix."""
 
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 
 from ..errors import CommandError
-from . import binary, meshes
+from . import arrays, meshes, scans
 from .delimited import read_delimited
 from .model import Array, ReadOptions, Table
+from .parquet import read_parquet
+from .sources import FormatError, format_suffix
 
-Reader = Callable[[Path, ReadOptions], Table | Array]
-
-_READERS: dict[str, Reader] = {
-    **dict.fromkeys((".csv", ".tsv", ".txt", ".xyz"), read_delimited),
-    ".parquet": binary.read_parquet,
-    **dict.fromkeys((".npy", ".npz"), binary.read_numpy),
+_TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".xyz", ".pts")
+_READERS: dict[str, Callable[[Path, ReadOptions], Table | Array]] = {
+    **dict.fromkeys(_TEXT_SUFFIXES, read_delimited),
+    ".parquet": read_parquet,
+    **dict.fromkeys((".npy", ".npz"), arrays.read_numpy),
+    ".mat": arrays.read_matlab,
+    ".mtx": arrays.read_matrix_market,
+    ".h5ad": arrays.read_h5ad,
     ".ply": meshes.read_ply,
     ".obj": meshes.read_obj,
     ".off": meshes.read_off,
-    ".stl": meshes.read_stl,
-    **dict.fromkeys((".las", ".laz"), binary.read_las),
-    ".h5ad": binary.read_h5ad,
+    **dict.fromkeys((".stl", ".vtk", ".vtp", ".vtu"), meshes.read_mesh),
+    **dict.fromkeys((".las", ".laz"), scans.read_las),
+    ".pcd": scans.read_pcd,
+}
+_OPTION_SUFFIXES = {
+    **dict.fromkeys(("separator", "decimal", "header"), _TEXT_SUFFIXES),
+    "key": (".npz", ".mat", ".h5ad"),
+    "transpose": (".npy", ".npz", ".mat", ".mtx"),
 }
 
 
-def _check_options(suffix: str, options: ReadOptions) -> None:
-    text_options = {
-        "--separator": options.separator,
-        "--decimal": options.decimal,
-        "--header": options.header,
-    }
-    for flag, value in text_options.items():
-        if value is not None and _READERS[suffix] is not read_delimited:
-            raise CommandError(f"{flag} applies only to CSV, TSV, TXT and XYZ files. Leave it out.")
-    if options.key is not None and suffix not in (".npz", ".h5ad"):
-        raise CommandError("--key applies only to NPZ and h5ad files. For a table, use --columns.")
-
-
 def read_file(path: Path, options: ReadOptions) -> Table | Array:
-    suffix = path.suffix.lower()
-    if not path.is_file():
-        raise CommandError(
-            f"{path} {'is not a plain file' if path.exists() else 'does not exist'}. Check the path."
-        )
+    suffix = format_suffix(path)
+    if not (path.is_file() or path.is_dir()):
+        problem = "is not a plain file" if path.exists() else "does not exist"
+        raise CommandError(f"{path} {problem}. Check the path.")
     if suffix not in _READERS:
         raise CommandError(f"Cannot tell how to read {path}. Save it as one of {', '.join(_READERS)}.")
-    if not path.stat().st_size:
+    if path.is_file() and not path.stat().st_size:
         raise CommandError(f"{path} is empty. Export it again.")
-    _check_options(suffix, options)
+    for option, suffixes in _OPTION_SUFFIXES.items():
+        if getattr(options, option) is not None and suffix not in suffixes:
+            formats = ", ".join(each[1:].upper() for each in suffixes)
+            raise CommandError(f"--{option} applies only to {formats} files. Leave it out.")
     try:
-        return _READERS[suffix](path, options)
+        with warnings.catch_warnings(action="ignore"):  # of textures, lines and the like, which are not used
+            return _READERS[suffix](path, options)
     except (CommandError, MemoryError):
         raise
     except PermissionError:
         raise CommandError(f"You may not read {path}. Check its permissions.") from None
-    except Exception as error:  # the libraries raise all kinds for a damaged file
-        raise CommandError(
-            f"Cannot read {path} as {suffix[1:].upper()} ({str(error).strip() or type(error).__name__}). "
-            "It may be damaged, cut short or in another format: export it again."
-        ) from None
+    except FormatError as error:
+        problem = f"{error}. Export it again"
+    except Exception:  # the libraries raise all kinds, and speak of their own workings
+        problem = (
+            "it is cut short, in another format, or a variant that lapeig does not read. "
+            "If its own program opens it, export it from there in another format"
+        )
+    raise CommandError(f"Cannot read {path} as {suffix[1:].upper()}: {problem}.")

@@ -1,10 +1,9 @@
-"""Finds a text table's separator, decimal mark and header from its first lines."""
+"""Finds a text table's separator, header and decimal mark from its first lines."""
 
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from itertools import chain, pairwise
+from itertools import pairwise
 from typing import NamedTuple
 
 from ..errors import CommandError
@@ -18,8 +17,10 @@ _is_plain_number = re.compile(number_pattern(".,")).match
 _is_dressed_number = re.compile(DRESSED_NUMBER).match
 _is_missing = re.compile(MISSING).match
 _may_be_thousands = re.compile(r"[-+−]?[1-9]\d?\d?,\d\d\d$").match
-_joins_numbers = re.compile(r"\d[,;|\t][-+]?\d").search
-_COMMENT_MARK = re.compile(r"^\s*(#+\s+|#(?=[a-z]|[A-Z]\w*$)|//\s*)")
+_COMMENT_MARK = re.compile(
+    r"^\s*(#+\s+|#(?=[a-z]|[A-Z]\w*\W)|//\s*)"
+)  # as NumPy and CloudCompare write names
+_TYPICAL_ROWS = 20
 
 
 class Layout(NamedTuple):
@@ -28,148 +29,111 @@ class Layout(NamedTuple):
     names: list[str] | None
     first_line: int  # of the data, from 0
     title_rows: int
+    stated_rows: int | None  # from a line between the header and the data
     decimal_mark: str
 
 
 class _Row(NamedTuple):
     line: int
-    next_line: int  # a quoted cell can span several
     cells: list[str]
+    is_comment: bool
 
 
 def _is_number(cell: str) -> bool:
     return bool(_is_plain_number(cell) or _is_dressed_number(cell))
 
 
-def _present(cells: Sequence[str]) -> list[str]:
-    return [cell for cell in cells if not _is_missing(cell)]
-
-
-def _mostly_numbers(cells: Sequence[str]) -> bool:
-    present = _present(cells)
-    return 2 * sum(map(_is_number, present)) > len(present)
-
-
-def _rows(lines: list[str], separator: str) -> Iterator[_Row]:
-    if separator == " ":
-        for number, line in enumerate(lines):
-            spaced = csv.reader([line.replace("\t", " ").strip()], delimiter=" ", skipinitialspace=True)
-            yield _Row(number, number + 1, next(spaced))
-        return
-    reader, start = csv.reader((f"{line}\n" for line in lines), delimiter=separator), 0
-    for cells in reader:
-        yield _Row(start, start := reader.line_num, cells)
-
-
 class _Split:
-    """The rows that are not empty, as one separator divides them."""
+    """The rows that are not empty, as one separator divides them, and the columns that hold numbers."""
 
     def __init__(self, lines: list[str], separator: str) -> None:
-        self.separator, self._lines = separator, lines
-        self.rows = [row for row in _rows(lines, separator) if any(map(str.strip, row.cells))]
-        trimmed = ([cell.strip() for cell in row.cells] for row in self.rows)
-        with_numbers = [cells for cells in trimmed if any(map(_is_number, cells))]
-        # Counted from the end, so that a tie goes to the table and not to its title.
-        widths = Counter(map(len, reversed(with_numbers)))
+        self.separator, self.rows, line = separator, [], 0
+        bare = (_COMMENT_MARK.sub("", text) for text in lines)
+        bare = (" ".join(text.split()) if separator == " " else text for text in bare)
+        reader = csv.reader((f"{text}\n" for text in bare), delimiter=separator)
+        for cells in reader:
+            if any(map(str.strip, cells)):
+                self.rows.append(_Row(line, cells, bool(_COMMENT_MARK.match(lines[line]))))
+            line = reader.line_num  # a quoted cell can span several lines
+        # The last rows come first, so that a tie goes to the table and not to its title.
+        last = [[cell.strip() for cell in row.cells] for row in self.rows[: -_TYPICAL_ROWS - 1 : -1]]
+        widths = Counter(len(cells) for cells in last if any(map(_is_number, cells)))
         self.width = max(widths, key=widths.__getitem__, default=0)
-        self.body = [cells for cells in with_numbers if len(cells) == self.width]
-        columns = list(zip(*self.body, strict=True))
-        self.numeric = [place for place, cells in enumerate(columns) if _mostly_numbers(cells)]
-        self.plain_count = sum(all(map(_is_plain_number, _present(columns[p][1:]))) for p in self.numeric)
+        self.body = [cells for cells in last if len(cells) == self.width and any(map(_is_number, cells))]
+        filled = [[cell for cell in cells if not _is_missing(cell)] for cells in zip(*self.body, strict=True)]
+        self.numeric = [p for p, cells in enumerate(filled) if 2 * sum(map(_is_number, cells)) > len(cells)]
 
-    def merit(self) -> tuple[bool, int, int]:
-        """The wrong separator leaves numbers joined by the right one."""
-        is_clean = not any(_joins_numbers(cell) and not _is_number(cell) for cell in self.body[-1])
-        return is_clean, len(self.numeric), self.plain_count
+    def values(self, cells: list[str]) -> list[str]:
+        """The cells of a row that should be numbers and are not missing."""
+        values = (cells[place].strip() for place in self.numeric if place < len(cells))
+        return [value for value in values if not _is_missing(value)]
 
-    def numeric_cells(self, cells: list[str]) -> list[str]:
-        return [cells[place].strip() for place in self.numeric if place < len(cells)]
-
-    def holds_numbers(self, row: _Row) -> bool:
+    def is_data(self, row: _Row) -> bool:
         """True for a row of the wrong length too, which must be reported and not skipped as a title."""
-        cells = _present(self.numeric_cells(row.cells))
-        if len(row.cells) != self.width and (len(cells) < 2 or _COMMENT_MARK.match(self._lines[row.line])):
-            return False
-        return bool(cells) and all(map(_is_number, cells))
+        values, is_full = self.values(row.cells), len(row.cells) == self.width
+        return len(values) > (not is_full) and all(map(_is_number, values)) and not self.is_title(row)
 
     def is_title(self, row: _Row) -> bool:
         """A spreadsheet pads its title with separators."""
-        return len(row.cells) != self.width or (self.width > 1 and not any(row.cells[1:]))
+        if row.is_comment:
+            return len(row.cells) != self.width or 0 in self.numeric
+        return not any(row.cells[1:]) and self.width > 1 and not _is_number(row.cells[0].strip())
 
     def as_names(self, row: _Row) -> list[str]:
         """A name for each column, or none if the row cannot be the header."""
-        line = self._lines[row.line]
         names = row.cells
-        if _COMMENT_MARK.match(line):  # as NumPy and CloudCompare write it
-            names = next(_rows([_COMMENT_MARK.sub("", line)], self.separator)).cells
         if len(names) == self.width + 1 and not names[-1]:
             names = names[:-1]
-        elif len(names) == self.width - 1 and not any(cells[-1] for cells in self.body):
-            names = [*names, ""]
-        elif len(names) == self.width - 1 > 1 and (0 not in self.numeric or line.startswith('"')):
-            names = ["", *names]  # R gives its row names no heading
-        is_named = bool(_present(self.numeric_cells(names)))
-        return names if is_named and not self.is_title(row._replace(cells=names)) else []
-
-    def doubt(self, names: list[str]) -> int:
-        """0 for plain names, 1 for what may be units, 2 for what may be a damaged row of data."""
-        cells = self.numeric_cells(names)
-        if any(map(_is_number, cells)):
-            return 2
-        return int(len(set(cells)) < max(len(cells), 2))
+        elif len(names) == self.width - 1 > 1:
+            ends_in_separator = not any(cells[-1] for cells in self.body)
+            names = [*names, ""] if ends_in_separator else ["", *names]  # R gives row names no heading
+            if not (ends_in_separator or 0 not in self.numeric or _count_up([c[0] for c in self.body[::-1]])):
+                return []
+        is_padded_title = self.width > 1 and not any(names[1:])
+        return names if len(names) == self.width and self.values(names) and not is_padded_title else []
 
 
-def _choose_split(lines: list[str]) -> _Split:
-    text = "".join(lines)
-    splits = [_Split(lines, mark) for mark in SEPARATORS.values() if mark in text and mark != " "]
-    spaced = _Split(lines, " ")
-    best = max((each for each in splits if each.width > 1 and each.numeric), key=_Split.merit, default=spaced)
-    # Spaces also occur within labels, so they divide columns only where they leave no text.
-    to_beat = best.plain_count - (best.separator == ",")
-    return spaced if spaced.width == spaced.plain_count > max(to_beat, 1) else best
-
-
-def _unclear_header(row: _Row) -> CommandError:
-    shown = ", ".join(row.cells[:5]) + (", ..." if len(row.cells) > 5 else "")
-    return CommandError(
-        f"Line {row.line + 1} ({shown}) could be column names or data. Give --header or --no-header."
-    )
-
-
-def _counts_upward(cells: list[str]) -> bool:
+def _count_up(cells: list[str]) -> bool:
     return all(map(str.isdecimal, cells)) and all(float(a) < float(b) for a, b in pairwise(cells))
 
 
-def _has_numbers_for_names(split: _Split, row: _Row) -> bool:
-    """Whether a first row of numbers, such as years, wavelengths or 0, 1, 2, is the header."""
-    others = split.body[1:]
-    cells = _present(split.numeric_cells(row.cells))
-    counts = len(cells) > 1 and _counts_upward(cells)
-    counts_alone = counts and not any(_counts_upward(split.numeric_cells(other)) for other in others)
-    names_an_id = any(map(is_label_name, row.cells)) and not any(map(is_label_name, chain(*others)))
-    if (counts and names_an_id) or (counts_alone and not row.cells[0].strip()):
-        return True
-    if counts_alone or names_an_id:
-        raise _unclear_header(row)
-    return False
+def _choose_split(lines: list[str]) -> _Split:
+    """The separator that gives the most columns of numbers."""
+    text, spaced = "".join(lines), _Split(lines, " ")
+    splits = [_Split(lines, mark) for mark in SEPARATORS.values() if mark in text and mark != " "]
+    splits = [split for split in splits if split.numeric and split.width > 1]
+    # Spaces also occur within labels, so they compete only where they leave nothing but numbers.
+    if spaced.body and all(_is_plain_number(cell) and cell[-1] != "," for cell in spaced.body[0]):
+        splits.insert(sum(split.separator != "," for split in splits), spaced)
+    return max(splits, key=lambda split: len(split.numeric), default=spaced)
 
 
 def _find_header(split: _Split, first: int, header: bool | None) -> int | None:
     """The header's place among the rows, given the place of the first row of numbers."""
-    candidates = {p: names for p, row in enumerate(split.rows[:first]) if (names := split.as_names(row))}
-    if not candidates:
-        row = split.rows[first]
-        is_header = split.as_names(row) and (header or _has_numbers_for_names(split, row))
-        return first if is_header else None
-    place = min(candidates, key=lambda p: (split.doubt(candidates[p]), -p if len(split.numeric) > 1 else p))
-    numbers = sum(map(_is_number, split.numeric_cells(candidates[place])))
-    if not header and 2 * numbers >= len(split.numeric) and not any(map(is_label_name, candidates[place])):
-        raise _unclear_header(split.rows[place])
-    return place
+    candidates = {p: names for p, row in enumerate(split.rows[: first + 1]) if (names := split.as_names(row))}
+    if worded := [p for p, names in candidates.items() if not any(map(_is_number, split.values(names)))]:
+        # The lowest row with a different name for each column. Units and groups of columns repeat.
+        return max(worded, key=lambda place: (len(set(split.values(candidates[place]))), place))
+    for place, names in candidates.items():
+        # The names may be numbers, such as years, wavelengths or 0, 1, 2.
+        others = [
+            cells for cells in split.body if cells != [cell.strip() for cell in split.rows[place].cells]
+        ]
+        counts = len(split.values(names)) > 1 and _count_up(split.values(names))
+        counts_alone = counts and not any(_count_up(split.values(cells)) for cells in others)
+        names_an_id = any(map(is_label_name, names)) and not any(is_label_name(c) for o in others for c in o)
+        if header or (names_an_id and (counts or place < first)) or (counts_alone and not names[0].strip()):
+            return place
+        if counts_alone or names_an_id or (place < first and not split.rows[place].is_comment):
+            raise CommandError(
+                f"Line {split.rows[place].line + 1} ({', '.join(names)[:60]}) could be column names or data. "
+                "Give --header or --no-header."
+            )
+    return None
 
 
 def _decimal_mark(split: _Split) -> str:
-    cells = [cell for row in split.body for cell in split.numeric_cells(row) if _is_plain_number(cell)]
+    cells = [cell for row in split.rows for cell in split.values(row.cells) if _is_plain_number(cell)]
     with_comma = [cell for cell in cells if "," in cell]
     is_clear = not all(map(_may_be_thousands, with_comma))
     return "," if is_clear and len(with_comma) > sum("." in cell for cell in cells) else "."
@@ -177,16 +141,22 @@ def _decimal_mark(split: _Split) -> str:
 
 def find_layout(lines: list[str], options: ReadOptions) -> Layout:
     split = _Split(lines, SEPARATORS[options.separator]) if options.separator else _choose_split(lines)
-    first = next((place for place, row in enumerate(split.rows) if split.holds_numbers(row)), None)
+    rows, names, stated_rows = split.rows, None, None
+    first = next((place for place, row in enumerate(rows) if split.is_data(row)), None)
     if first is None:
         raise CommandError(
             "The file's first lines hold no column of numbers. Check it, or give --separator or --encoding."
         )
     header = None if options.header is False else _find_header(split, first, options.header)
     if header is None:
-        titles = next((place for place in range(first) if not split.is_title(split.rows[place])), first)
-        names, first_line = None, split.rows[titles].line
+        fitting = (
+            p for p in range(first) if len(rows[p].cells) == split.width and not split.is_title(rows[p])
+        )
+        start = titles = next(fitting, first)
     else:
-        titles, names, first_line = header, split.as_names(split.rows[header]), split.rows[header].next_line
-    decimal_mark = {"point": ".", "comma": ",", None: _decimal_mark(split)}[options.decimal]
-    return Layout(split.separator, split.width, names, first_line, titles, decimal_mark)
+        titles, start, names = header, header + 1, split.as_names(rows[header])
+        if start < first and len(rows[start].cells) == 1 < split.width and rows[start].cells[0].isdecimal():
+            start, stated_rows = start + 1, int(rows[start].cells[0])
+    first_line = rows[start].line if start < len(rows) else len(lines)
+    decimal_mark = {"point": ".", "comma": ","}.get(options.decimal or "") or _decimal_mark(split)
+    return Layout(split.separator, split.width, names, first_line, titles, stated_rows, decimal_mark)

@@ -1,111 +1,130 @@
-"""PLY, OBJ, OFF and STL files. Vertices keep the file's order, which trimesh.load would not promise."""
+"""PLY, OBJ, OFF, STL and VTK files, through polyxios, which keeps the vertices' order and digits."""
 
+import codecs
 import io
 import re
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
-from ..errors import CommandError
-from .model import ReadOptions, Table, to_arrow
+from .model import ReadOptions, Table, cloud_of
+from .sources import FormatError, check_count, format_suffix, open_bytes
+
+_POLYGON_TYPES = [5, 7, 9]  # VTK's codes for a triangle, a polygon and a quadrilateral
+_NON_SURFACE_TYPES = [0, 1, 2, 3, 4]  # points and lines
+_OTHER_LIST = rb"property\s+list\s+\S+\s+\S+\s+(?!vertex_ind)\S"
 
 
-def _mesh_table(vertices: Any, faces: Any, attributes: dict[str, np.ndarray] | None = None) -> Table:
-    """`faces` is an array or a list of polygons."""
+def _bytes_of(path: Path) -> bytes:
+    with open_bytes(path) as file:
+        return file.read()
+
+
+def _parse(data: bytes, suffix: str) -> Any:
+    import polyxios
+
+    return polyxios.read(io.BytesIO(data), fmt=suffix)
+
+
+def _polygons(mesh: Any) -> Any:
+    """An array or a list of polygons. A mesh of solid cells has none, and counts as its points."""
+    if mesh.topological_dimension != 2:
+        return None
+    if not np.isin(mesh.element_types, _POLYGON_TYPES + _NON_SURFACE_TYPES).all():
+        return mesh.faces  # strips, pixels and curved cells, as triangles
+    sizes, corners = np.diff(mesh.offsets), mesh.connectivity
+    is_polygon = np.isin(mesh.element_types, _POLYGON_TYPES)
+    if is_polygon.all() and sizes.min() == sizes.max():
+        return corners.reshape(len(sizes), -1)
+    corners, ends = corners.tolist(), mesh.offsets.tolist()
+    return [corners[ends[cell] : ends[cell + 1]] for cell in np.flatnonzero(is_polygon).tolist()]
+
+
+def _mesh_table(vertices: np.ndarray, faces: Any, attributes: dict[str, np.ndarray]) -> Table:
     from ...mesh.faces import triangulate
 
-    if vertices is None or not len(vertices):
-        raise ValueError("it has no vertices")
-    if faces is not None and getattr(faces, "ndim", 1) == 1:
-        faces = [face for face in faces if len(face) > 2]  # the others are points and lines
+    if not len(vertices):
+        raise FormatError("it has no vertices")
+    if not (isinstance(faces, np.ndarray) and faces.ndim == 2 and faces.shape[1] > 2):
+        faces = [face for face in (() if faces is None else faces) if len(face) > 2]  # not points or lines
     try:
         with np.errstate(invalid="ignore"):  # a missing coordinate is reported later
-            triangles = triangulate(np.asarray(vertices), faces) if faces is not None and len(faces) else None
+            triangles = triangulate(vertices, faces) if len(faces) else None
     except ValueError:
-        raise ValueError("a face names a vertex that is not there") from None
-    fields = dict(zip("xyz", np.asarray(vertices).T, strict=False)) | (attributes or {})
-    columns = pa.table({name: to_arrow(values) for name, values in fields.items()})
-    return Table(columns, is_cloud=True, faces=triangles)
+        raise FormatError("a face names a vertex that is not there") from None
+    return cloud_of(vertices.T, attributes, triangles)
 
 
-def _text_of(path: Path) -> str:
-    # Only names and comments can be outside ASCII, and neither is used.
-    return path.read_text(encoding="utf-8-sig", errors="replace")
+def read_mesh(path: Path, _: ReadOptions) -> Table:
+    mesh = _parse(_bytes_of(path), format_suffix(path))
+    return _mesh_table(mesh.vertices, _polygons(mesh), mesh.vertex_attrs)
 
 
-def read_ply(path: Path, _: ReadOptions) -> Table:
-    from trimesh.exchange.ply import load_ply
-
-    with path.open("rb") as file:
-        try:
-            mesh = load_ply(file, fix_texture=False, skip_materials=True)
-        except ValueError as error:
-            if "unexpected length" not in str(error):
-                raise
-            raise CommandError(
-                f"Cannot read {path}: it is cut short, or its faces differ in their number of corners. "
-                "Export it again with triangles only, or as ASCII."
-            ) from None
-    elements = mesh["metadata"]["_ply_raw"]
-    for name, stored in (("vertex", mesh.get("vertices")), ("face", mesh.get("faces"))):
-        promised = elements.get(name, {}).get("length", 0)
-        if promised and (stored is None or len(stored) < promised):
-            raise ValueError(f"it has fewer than the {promised:,} {name} records that its header states")
-    vertex = elements.get("vertex", {})
-    scalars = [name for name, kind in vertex.get("properties", {}).items() if "," not in kind]
-    attributes = {name: np.ravel(vertex["data"][name]) for name in scalars if vertex["length"]}
-    faces = mesh.get("faces")
-    # trimesh cuts a text file's polygons into fans, which leave those that are not convex.
-    if isinstance(lists := elements.get("face", {}).get("data"), dict):
-        faces = lists.get("vertex_indices", lists.get("vertex_index", faces))
-    return _mesh_table(mesh.get("vertices"), faces, attributes)
-
-
-def read_obj(path: Path, _: ReadOptions) -> Table:
-    from trimesh.exchange.obj import load_obj
-
-    # Given textures and materials, trimesh splits vertices at seams and drops unused ones.
-    records = re.findall(r"(?m)^[ \t]*([vf][ \t][^#\n]*)", _text_of(path).replace("\\\n", " "))
-    text = re.sub(r"/\S*", "", "\n".join(records)).replace("\t", " ")
-    faces_start = text.find("\nf ")
-    if 0 <= faces_start < text.rfind("\nv ") and re.search(r"\nf [^\n]*-", text[: text.rfind("\nv ")]):
-        raise CommandError(
-            f"{path} has several objects whose faces count their vertices backwards, which the OBJ reader "
-            "would misplace. Export it with absolute indices, or as PLY."
-        )
-    lines = text.split("\n")
-    vertices = [line for line in lines if line.startswith("v")]
-    mesh = load_obj(io.StringIO("\n".join(vertices)), skip_materials=True)
-    # Corners count from 1, or backwards from the last vertex.
-    polygons = (map(int, line.split()[1:]) for line in lines if line.startswith("f"))
-    faces = [[corner - 1 if corner >= 0 else corner + len(vertices) for corner in face] for face in polygons]
-    colours = dict(zip(("red", "green", "blue"), np.transpose(mesh.get("vertex_colors", [])), strict=False))
-    return _mesh_table(mesh.get("vertices"), faces, colours)
+def _without_comments(text: bytes) -> bytes:
+    return re.sub(rb"#[^\r\n]*", b"", text.removeprefix(codecs.BOM_UTF8))
 
 
 def read_off(path: Path, _: ReadOptions) -> Table:
-    counts, *records = filter(str.strip, re.sub("#.*", "", _text_of(path)).partition("OFF")[2].splitlines())
-    n_vertices, n_faces = map(int, counts.split()[:2])
-    if len(records) < n_vertices + n_faces:
-        raise ValueError("it has fewer faces than its header states")
-    vertices = np.array([record.split()[:3] for record in records[:n_vertices]], np.float64)
-    # A face is its number of corners, the corners, and perhaps a colour.
-    faces = (record.split() for record in records[n_vertices : n_vertices + n_faces])
-    return _mesh_table(vertices, [[int(corner) for corner in rest[: int(size)]] for size, *rest in faces])
+    # polyxios refuses faces that are edges, and ModelNet's counts, which follow OFF without a space.
+    data = _bytes_of(path)
+    if start := re.match(rb"\s*([A-Z]*OFF)\s*(\d+)\s+(\d+)[^\r\n]*", text := _without_comments(data)):
+        n_vertices, n_faces = int(start[2]), int(start[3])
+        records = list(filter(bytes.strip, text[start.end() :].splitlines()))
+        check_count(min(len(records), n_vertices + n_faces), n_vertices + n_faces, "vertices and faces")
+        faces = [face for face in records[n_vertices:][:n_faces] if int(face.split(None, 1)[0]) > 2]
+        data = b"\n".join([start[1], b"%d %d 0" % (n_vertices, len(faces)), *records[:n_vertices], *faces])
+    mesh = _parse(data, ".off")
+    return _mesh_table(mesh.vertices, _polygons(mesh), mesh.vertex_attrs)
 
 
-def read_stl(path: Path, _: ReadOptions) -> Table:
-    """STL repeats a vertex for each of its faces. Each is kept once, where it first appears."""
-    from trimesh.exchange.stl import load_stl
+def read_obj(path: Path, _: ReadOptions) -> Table:
+    # Textures and normals belong to corners, and polyxios reads no continued lines or colours.
+    text = re.sub(rb"/\S*", b"", re.sub(rb"\\\r?\n", b" ", _without_comments(_bytes_of(path))))
+    mesh = _parse(re.sub(rb"\nv[nt]\b.*", b"", text), ".obj")
+    coloured = re.compile(rb"\n[ \t]*v(?:[ \t]+\S+){3}[ \t]+(\S+)[ \t]+(\S+)[ \t]+(\S+)")
+    colours = coloured.findall(b"\n" + text) if coloured.search(b"\n" + text[:10_000]) else []
+    attributes = {"colors": np.array(colours, float)} if len(colours) == len(mesh.vertices) else {}
+    return _mesh_table(mesh.vertices, _polygons(mesh), attributes)
 
-    with path.open("rb") as file:
-        loaded = load_stl(file)
-    solids = list(loaded["geometry"].values()) if "geometry" in loaded else [loaded]
-    if not solids:
-        raise ValueError("it has no triangles")
-    corners = np.concatenate([solid["vertices"][solid["faces"]].reshape(-1, 3) for solid in solids])
-    _unique, first, inverse = np.unique(corners, axis=0, return_index=True, return_inverse=True)
-    ranks = np.argsort(np.argsort(first))
-    return _mesh_table(corners[np.sort(first)], ranks[inverse].reshape(-1, 3))
+
+def read_ply(path: Path, _: ReadOptions) -> Table:
+    data = _bytes_of(path)
+    header = data[: max(data.find(b"end_header"), 0)]
+    is_ascii = b"format ascii" in header
+    vertex_header = re.split(rb"\nelement", header.partition(b"element vertex")[2])[0].decode(
+        errors="replace"
+    )
+    types = {name: kind for kind, name in re.findall(r"\nproperty\s+(?!list)(\w+)\s+(\S+)", vertex_header)}
+    if not {"x", "y"} <= types.keys():
+        raise FormatError("it has no vertices with x and y")
+    # polyxios takes any list of a face for corners, and in text it misplaces what follows a vertex's list.
+    if re.search(_OTHER_LIST, header if is_ascii else header.partition(b"element face")[2]):
+        widened = re.sub(rb"property\s+float(32)?\s", b"property double ", header) if is_ascii else header
+        vertices, faces, attributes = _read_ply_with_lists(widened + data[len(header) :], list(types))
+    else:
+        mesh = _parse(data, ".ply")
+        vertices, faces, attributes = mesh.vertices, _polygons(mesh), mesh.vertex_attrs
+    if is_ascii:
+        is_real = re.compile("float|double").match
+        attributes = {k: v if is_real(types[k]) else v.astype(np.int64) for k, v in attributes.items()}
+    elif types["x"] in ("float", "float32"):
+        vertices = vertices.astype(np.float32, order="F")
+    return _mesh_table(vertices, faces, attributes)
+
+
+def _read_ply_with_lists(data: bytes, properties: list[str]) -> tuple[np.ndarray, Any, dict[str, np.ndarray]]:
+    from trimesh.exchange.ply import load_ply
+
+    mesh = load_ply(io.BytesIO(data), fix_texture=False, skip_materials=True)
+    vertex, face = (mesh["metadata"]["_ply_raw"].get(name, {}) for name in ("vertex", "face"))
+    check_count(len(mesh["vertices"]), vertex["length"], "vertices")
+    faces = mesh.get("faces")
+    # trimesh cuts a text file's polygons into fans, which leave those that are not convex.
+    if isinstance(lists := face.get("data"), dict):
+        faces = lists.get("vertex_indices", lists.get("vertex_index", faces))
+    check_count(0 if faces is None else min(len(faces), face["length"]), face.get("length", 0), "faces")
+    attributes = {
+        name: np.hstack(vertex["data"][name].T) for name in properties if name not in ("x", "y", "z")
+    }
+    return np.asarray(mesh["vertices"]), faces, attributes

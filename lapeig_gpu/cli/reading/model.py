@@ -1,10 +1,17 @@
 """What the readers take and give."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+
+_COMPONENTS = {
+    ("colors", 3): ["red", "green", "blue"],
+    ("colors", 4): ["red", "green", "blue", "alpha"],
+    ("normals", 3): ["nx", "ny", "nz"],
+}
 
 
 @dataclass(frozen=True)
@@ -17,15 +24,18 @@ class ReadOptions:
     decimal: str | None = None
     header: bool | None = None
     encoding: str = "utf-8"
+    transpose: bool | None = None
 
 
 @dataclass(frozen=True)
 class Table:
-    """Columns that may or may not be coordinates. Those of a text file are the text as it was written."""
+    """Columns that may or may not be coordinates. From a text file, the others are text as written."""
 
     columns: pa.Table
     has_header: bool = True
     is_cloud: bool = False  # the format promises x, y and z
+    index_names: Collection[str] = ()  # columns that the format marks as the names of the rows
+    positions: np.ndarray | None = None  # x, y and z, where the reader has them as a matrix already
     faces: np.ndarray | None = None
     decimal_mark: str = "."
     notes: list[str] = field(default_factory=list)
@@ -37,11 +47,12 @@ class Array:
 
     matrix: Any
     labels: dict[str, Any] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
+    column_prefix: str = "column"
+    key: str | None = None  # its name in the file
 
 
-def position_names(count: int) -> list[str]:
-    return [f"column_{number}" for number in range(1, count + 1)]
+def position_names(count: int, prefix: str = "column") -> list[str]:
+    return [f"{prefix}_{number}" for number in range(1, count + 1)]
 
 
 def display_names(columns: pa.Table) -> list[str]:
@@ -57,10 +68,25 @@ def to_arrow(values: np.ndarray) -> pa.Array:
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, pa.py_buffer(values)])
 
 
-def to_numpy(column: pa.ChunkedArray) -> np.ndarray:
+def table_of(columns: dict[str, Any]) -> pa.Table:
+    return pa.table({k: to_arrow(v) if isinstance(v, np.ndarray) else v for k, v in columns.items()})
+
+
+def cloud_of(axes: Any, attributes: dict[str, np.ndarray], faces: np.ndarray | None = None) -> Table:
+    """`axes` is x, y and z. An attribute with several values for each point gives a column for each."""
+    positions = np.ascontiguousarray(axes)
+    fields = dict(zip("xyz", positions, strict=False))
+    for name, values in attributes.items():
+        parts = values.reshape(len(values), np.prod(values.shape[1:], dtype=int)).T
+        names = _COMPONENTS.get((name.lower(), len(parts))) or position_names(len(parts), name)
+        fields = fields | dict(zip(names if len(parts) != 1 else [name], parts, strict=True)) | fields
+    return Table(table_of(fields), is_cloud=True, positions=positions.T, faces=faces)
+
+
+def to_numpy(column: pa.ChunkedArray, out: np.ndarray | None = None) -> np.ndarray:
     """Numbers or truth values, with NaN for nulls. It too avoids pandas where it can."""
     if column.null_count or not len(column):
-        return column.to_numpy()
+        return np.concatenate([column.to_numpy()], out=out)
     if pa.types.is_boolean(column.type):
         return to_numpy(column.cast(pa.uint8())).view(bool)
-    return np.concatenate([np.from_dlpack(chunk) for chunk in column.chunks if len(chunk)])
+    return np.concatenate([np.from_dlpack(chunk) for chunk in column.chunks if len(chunk)], out=out)

@@ -6,83 +6,40 @@ from itertools import groupby
 
 from ..errors import CommandError
 
-# The last word of a name such as cell_id or ClusterLabel.
-_LABEL_WORDS = {
-    "id",
-    "idx",
-    "uid",
-    "uuid",
-    "barcode",
-    "label",
-    "labels",
-    "class",
-    "cluster",
-    "category",
-    "batch",
-}
-_LABEL_NAMES = {
-    *("#", "no", "nr", "index", "row", "row number", "rownum", "rowid", "objectid", "fid", "key", "name"),
-    *("unnamed 0", "index level 0", "sample", "subject", "patient", "group", "type", "target", "species"),
-    *("leiden", "louvain", "classification", "component"),
-}
-_DOUBTFUL_WORDS = {"target", "time", "timestamp", "date", "color", "colour", "rgb", "rgba"}
-_DOUBTFUL_IF_WHOLE = {"number", "num", "no", "nr", "index", "code", "zip", "year", "type", "group"}
-_COLOURS = {"red", "green", "blue"}
-_POINT_ATTRIBUTES = {
-    "nx",
-    "ny",
-    "nz",
-    "normal x",
-    "normal y",
-    "normal z",
-    "intensity",
-    "alpha",
-    "rgb",
-    "rgba",
-}
+# Each pattern is matched with the whole of a name's words: "cell_id" and "CellID" are "cell id".
+LABEL = (
+    r"(.* )?(id|idx|uu?id|barcode|labels?|class|cluster|category|batch)|id .*|#|no|nr|index|objectid|fid|key"
+    r"|row ?(id|num|number)|name|unnamed 0|sample|subject|patient|group|type|target|species|leiden|louvain"
+    r"|classification|component"
+)
+DOUBTFUL = r"y|(.* )?(target|time|timestamp|date|colou?r|rgba?)"
+DOUBTFUL_IF_WHOLE = r"(.* )?(number|num|no|nr|index|code|zip|year|type|group)"
+COLOUR = r"r|g|b|red|green|blue"
+INTENSITY = r"(scalar )?intensity"
+POINT_ATTRIBUTE = rf"{INTENSITY}|n[xyz]|normal [xyz]|alpha|rgba?"
 _UNIT = re.compile(r"[(\[].+[)\]]\s*$|[_ ](mm|cm|km|mg|kg|g|m|ms|ml|hz)$", re.IGNORECASE)
 _LONGEST_NAMED_LIST = 100
 
 
-def words_of(name: str) -> list[str]:
-    return re.findall(r"[^\W_]+|#", re.sub(r"([a-z])([A-Z])", r"\1 \2", name).lower())
+def _words(name: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+|#", re.sub(r"([a-z])([A-Z])", r"\1 \2", name).lower()))
+
+
+def is_named(name: str, pattern: str) -> bool:
+    return bool(re.fullmatch(pattern, _words(name)))
 
 
 def is_label_name(name: str) -> bool:
-    words = words_of(name)
-    return bool(words) and (words[-1] in _LABEL_WORDS or words[0] == "id" or " ".join(words) in _LABEL_NAMES)
-
-
-def is_doubtful_name(name: str, whole: bool) -> bool:
-    last = "".join(words_of(name)[-1:])
-    return last in _DOUBTFUL_WORDS or last in _LABEL_WORDS or (whole and last in _DOUBTFUL_IF_WHOLE)
-
-
-def is_point_attribute(name: str) -> bool:
-    return " ".join(words_of(name)) in _POINT_ATTRIBUTES
+    return is_named(name, LABEL)
 
 
 def has_unit(name: str) -> bool:
     return bool(_UNIT.search(name))
 
 
-def _letters(names: list[str]) -> list[str]:
-    return [" ".join(words_of(_UNIT.sub("", name))) for name in names]
-
-
-def colour_places(names: list[str]) -> set[int]:
-    plain = _letters(names)
-    places = {place for place, name in enumerate(plain) if name in _COLOURS}
-    places = places if len(places) >= 3 else set()
-    for start in range(len(plain) - 2):
-        if plain[start : start + 3] in (["r", "g", "b"], ["b", "g", "r"]):
-            places.update(range(start, start + 3 + (plain[start + 3 : start + 4] == ["a"])))
-    return places
-
-
 def axis_places(names: list[str]) -> list[int]:
     """The columns named x, y and perhaps z, or none."""
-    plain = _letters(names)
+    plain = [_words(_UNIT.sub("", name)) for name in names]
     if not (plain.count("x") == plain.count("y") == 1 >= plain.count("z")):
         return []
     return [plain.index(axis) for axis in "xyz" if axis in plain]
@@ -128,8 +85,8 @@ def parse_columns(items: list[str], names: list[str]) -> list[int]:
     return places
 
 
-def columns_option(places: list[int], names: list[str], by_name: bool) -> str:
-    """The option that selects these columns, ready to paste into a shell."""
+def columns_option(places: list[int], names: list[str]) -> str:
+    """The option that selects these columns, ready to paste into a shell. Empty names give positions."""
     runs = [[place for _, place in run] for _, run in groupby(enumerate(places), lambda p: p[1] - p[0])]
 
     def spelled(labels: list[str]) -> str:
@@ -139,7 +96,9 @@ def columns_option(places: list[int], names: list[str], by_name: bool) -> str:
         return ",".join(ranges)
 
     named = spelled(names)
-    is_clear = all(names.count(names[p]) == 1 and not set(names[p]) & set(",:") for p in places)
-    if not (by_name and is_clear and len(named) <= _LONGEST_NAMED_LIST):
-        named = spelled([str(number) for number in range(1, len(names) + 1)])
+    is_clear = all(re.fullmatch(r"[^-,:\0-\x1f][^,:\0-\x1f]*", names[place]) for place in places)
+    if not (is_clear and len(named) <= _LONGEST_NAMED_LIST and len(set(names)) == len(names)):
+        # A name goes before a position, so a position that is also a name gets a leading zero.
+        positions, taken = map(str, range(1, len(names) + 1)), set(names)
+        named = spelled(["0" * (position in taken) + position for position in positions])
     return f"--columns {shlex.quote(named)}"

@@ -1,5 +1,6 @@
 """Which cells of a column are numbers, missing values or text."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -8,26 +9,41 @@ import pyarrow.compute as pc
 
 from .model import to_arrow, to_numpy
 
+MISSING_WORDS = (
+    "",
+    "NA",
+    "N/A",
+    "#N/A",
+    "<NA>",
+    "NaN",
+    "-nan",
+    "NULL",
+    "None",
+    "missing",
+    "-",
+    "--",
+    "?",
+    ".",
+)
 # These patterns suit both Python's re and Arrow's RE2.
-MISSING = r"(?i)^(|na|n/a|#n/a|<na>|[-+]?nan|null|none|missing|--?|\?|\.)$"
+MISSING = f"(?i)^({'|'.join(map(re.escape, MISSING_WORDS))})$"
 _NUMBER = r"(?i)^[-+−]?((\d+[{0}]?\d*|[{0}]\d+)(e[-+]?\d+)?|inf(inity)?)$"
 # A number with digit groups, the other decimal mark, a currency, a bound or a unit.
 DRESSED_NUMBER = (
     "(?i)^[<>(~]?[-+−]?[$€£]? ?[-+]?\\d[\\d .,'’\u00a0\u202f]*([ed][-+]?\\d+)?"
     "([ \u00a0]?[%$€£)°]| [a-zµ°]{1,3})?-?$"
 )
-DOTTED_DATE = r"^\d{1,4}\.\d\d?\.\d\d(\d\d)?$"
-_PROBE_ROWS, _SAMPLE_ROWS = 64, 2000
-
-
-def number_pattern(decimal_marks: str) -> str:
-    return _NUMBER.format(decimal_marks)
+_DOTTED_DATE = r"^\d{1,4}\.\d\d?\.\d\d(\d\d)?$"
 
 
 class Numbers(NamedTuple):
     values: np.ndarray  # NaN for missing values and for text
     text_rows: np.ndarray
     is_numeric: bool  # meant as numbers, though some cells may not be
+
+
+def number_pattern(decimal_marks: str) -> str:
+    return _NUMBER.format(decimal_marks)
 
 
 def matches(column: pa.ChunkedArray, pattern: str) -> np.ndarray:
@@ -39,76 +55,40 @@ def is_text(column: pa.ChunkedArray) -> bool:
     return column.type in (pa.string(), pa.large_string())
 
 
+def holds_numbers(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind))
+
+
+def is_whole(values: np.ndarray) -> bool:
+    """Missing values aside."""
+    return not (np.floor(values) < values).any()
+
+
+def as_floats(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    return column if column.type == pa.float32() else column.cast(pa.float64(), safe=False)
+
+
 def read_numbers(column: pa.ChunkedArray, decimal_mark: str = ".", grouped: bool = False) -> Numbers:
     """`grouped` allows marks between thousands, which is safe only when the user gave the decimal mark."""
-    kind = column.type
-    if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind):
-        values = to_numpy(column if kind == pa.float32() else column.cast(pa.float64(), safe=False))
-        return Numbers(values, np.empty(0, int), not np.isnan(values).all())
+    if holds_numbers(column.type):
+        return Numbers(to_numpy(as_floats(column)), np.empty(0, int), column.null_count < len(column))
     if not is_text(column):
-        return _no_numbers(len(column))
-    try:
-        _cast(column[:_PROBE_ROWS], decimal_mark)  # failing on a whole column of text is slow
-        return read_numbers(_cast(column, decimal_mark))
-    except pa.ArrowInvalid:
-        return _read_cells(pc.utf8_trim_whitespace(column), decimal_mark, grouped)
-
-
-def read_numbers_if_any(column: pa.ChunkedArray, decimal_mark: str, grouped: bool) -> Numbers:
-    """Like read_numbers, but a long column of labels is known by a sample from all its length."""
-    if is_text(column) and len(column) > _SAMPLE_ROWS:
-        rows = np.random.default_rng(0).integers(len(column), size=_SAMPLE_ROWS)
-        sample = read_numbers(column.take(to_arrow(rows)), decimal_mark, grouped)
-        if len(sample.text_rows) and np.isnan(sample.values).all() and not sample.is_numeric:
-            return _no_numbers(len(column))
-    return read_numbers(column, decimal_mark, grouped)
-
-
-def _no_numbers(count: int) -> Numbers:
-    return Numbers(np.broadcast_to(np.nan, count), np.arange(count), False)
-
-
-def _cast(column: pa.ChunkedArray, decimal_mark: str) -> pa.ChunkedArray:
-    if decimal_mark == ",":
-        column = pa.chunked_array(map(_with_marks_swapped, column.chunks), column.type)
-    return column.cast(pa.float64())
-
-
-def _with_marks_swapped(cells: pa.Array) -> pa.Array:
-    """Exchanges commas and points in one pass over the bytes, so that a stray point still fails to cast."""
-    validity, offsets, text = cells.buffers()
-    swapped = pa.py_buffer(text.to_pybytes().translate(bytes.maketrans(b",.", b".,")))
-    return pa.Array.from_buffers(cells.type, len(cells), [validity, offsets, swapped], offset=cells.offset)
-
-
-def _read_cells(cells: pa.ChunkedArray, decimal_mark: str, grouped: bool) -> Numbers:
+        return Numbers(np.full(len(column), np.nan), np.arange(len(column)), False)
+    cells = pc.utf8_trim_whitespace(column)
     if grouped:
         group_mark = f"[{'.' if decimal_mark == ',' else ','} '’\u00a0\u202f]"
         in_groups = matches(cells, rf"^[-+−]?[1-9]\d?\d?({group_mark}\d\d\d)+([{decimal_mark}]\d*)?$")
         cells = pc.if_else(to_arrow(in_groups), pc.replace_substring_regex(cells, group_mark, ""), cells)
     is_number = matches(cells, number_pattern(decimal_mark))
     number_rows, other_rows = np.flatnonzero(is_number), np.flatnonzero(~is_number)
-    written = cells.take(to_arrow(number_rows)) if len(other_rows) else cells
-    plain = pc.replace_substring(pc.replace_substring(written, ",", "."), "−", "-")
+    written, others = cells.take(to_arrow(number_rows)), cells.take(to_arrow(other_rows))
     values = np.full(len(cells), np.nan)
-    if len(number_rows):
-        values[number_rows] = to_numpy(plain.cast(pa.float64()))
-    if not len(other_rows):
-        return Numbers(values, other_rows, True)
+    plain = pc.replace_substring(pc.replace_substring(written, ",", "."), "−", "-")
+    values[number_rows] = to_numpy(plain.cast(pa.float64()))
 
-    others = cells.take(to_arrow(other_rows))
     text_rows = other_rows[~(matches(others, MISSING) | to_numpy(others.is_null()))]
-    if not len(text_rows):
-        return Numbers(values, text_rows, len(number_rows) > 0)
-    dressed = int(matches(others, DRESSED_NUMBER).sum())
-    dressed -= int(matches(others, DOTTED_DATE).sum()) if dressed else 0
-    mostly_numbers = len(number_rows) + dressed >= len(text_rows) - dressed
+    meant = len(number_rows) + int((matches(others, DRESSED_NUMBER) & ~matches(others, _DOTTED_DATE)).sum())
+    is_mostly_numbers = 2 * meant >= max(len(number_rows) + len(text_rows), 1)
     # Measurements among many repeats of a word such as "n.d." are still measurements.
-    has_fractions = not is_whole(values)
-    with_placeholders = has_fractions and len(cells.take(to_arrow(text_rows)).unique()) <= 2
-    return Numbers(values, text_rows, mostly_numbers or with_placeholders)
-
-
-def is_whole(values: np.ndarray) -> bool:
-    """Missing values aside. The first rows usually settle it."""
-    return not any((np.floor(part) < part).any() for part in (values[:_PROBE_ROWS], values))
+    has_placeholders = not is_whole(values) and len(cells.take(to_arrow(text_rows)).unique()) <= 2
+    return Numbers(values, text_rows, is_mostly_numbers or has_placeholders)

@@ -1,0 +1,127 @@
+"""Files of named arrays: NumPy, MATLAB, Matrix Market and h5ad."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from ..errors import CommandError
+from .model import Array, ReadOptions, Table, table_of
+from .names import abridged
+from .sources import FormatError, import_extra, is_gzipped, open_bytes
+
+_PICKLE_START = b"\x80"
+
+
+def _choose_key(wanted: str | None, likely: list[str], keys: list[str]) -> str:
+    if not keys:
+        raise FormatError("it holds no arrays of numbers")
+    if wanted is None and len(likely) == 1:
+        return likely[0]
+    if wanted not in keys:
+        problem = f"There is no array {wanted!r}" if wanted else "Which array holds the points is unclear"
+        raise CommandError(
+            f"{problem}. Give --key one of: {abridged(keys if wanted else likely or keys, 30)}."
+        )
+    return wanted
+
+
+def _from_array(
+    array: Any, options: ReadOptions, beside: dict[str, Any], key: str | None = None
+) -> Table | Array:
+    """`array` is dense or sparse. Those `beside` it that have an entry for each of its rows are labels."""
+    if array.ndim not in (1, 2) or (array.dtype.names and array.ndim == 2):
+        raise CommandError(f"The array has shape {array.shape}. Reshape it to have one row for each point.")
+    array = array.T if options.transpose else array
+    labels = {name: each for name, each in beside.items() if each.shape == array.shape[:1]}
+    if array.dtype.names:
+        return Table(table_of({name: array[name] for name in array.dtype.names} | labels))
+    if array.dtype.kind not in "biuf":
+        raise CommandError(f"The array holds {array.dtype} values. Save the coordinates as real numbers.")
+    if not isinstance(array, np.ndarray):
+        array = array.tocsr()
+        array.check_format()
+    return Array(array[:, None] if array.ndim == 1 else array, labels, key=key)
+
+
+def _from_named(arrays: dict[str, Any], options: ReadOptions) -> Table | Array:
+    likely = [name for name, array in arrays.items() if array.ndim == 2 or array.dtype.names]
+    key = _choose_key(options.key, likely or list(arrays), list(arrays))
+    return _from_array(arrays.pop(key), options, arrays, key)
+
+
+def read_numpy(path: Path, options: ReadOptions) -> Table | Array:
+    with open_bytes(path) as file:
+        # NumPy takes whatever it does not recognise for a pickle.
+        if not file.read(8).startswith((np.lib.format.MAGIC_PREFIX, b"PK", _PICKLE_START)):
+            raise FormatError("it does not start as NumPy's files do")
+        file.seek(0)
+        try:
+            loaded = np.load(file, allow_pickle=False)
+            if isinstance(loaded, np.ndarray):
+                return _from_array(loaded, options, {})
+            if not {"format", "shape", "data"} <= loaded.keys():
+                return _from_named(dict(loaded), options)
+        except ValueError as error:
+            if "pickle" not in str(error):
+                raise
+            raise CommandError(
+                f"{path} holds pickled Python objects, which can run code when they are loaded. "
+                "Save plain arrays instead, such as array.astype(float) or labels.astype(str)."
+            ) from None
+        from scipy.sparse import load_npz
+
+        file.seek(0)
+        return _from_array(load_npz(file), options, {})
+
+
+def read_matrix_market(path: Path, options: ReadOptions) -> Table | Array:
+    from scipy.io import mmread
+
+    if options.transpose is None and any(
+        path.parent.glob(f"{path.name.partition('matrix.')[0]}barcodes.tsv*")
+    ):
+        raise CommandError(
+            f"{path} lies beside a list of barcodes, so its rows seem to be genes and its columns cells. "
+            "Give --transpose to embed the columns, or --no-transpose to embed the rows."
+        )
+    with open_bytes(path) as file:
+        return _from_array(mmread(file if is_gzipped(path) else path), options, {})
+
+
+def _matlab_arrays(variables: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Matrices, vectors and lists of text. The fields of a struct are named STRUCT.FIELD."""
+    arrays: dict[str, Any] = {}
+    for name, value in variables.items():
+        if isinstance(value, dict):
+            arrays |= _matlab_arrays(value, f"{prefix}{name}.")
+        elif np.ndim(value) == 1 and len(value) and all(isinstance(each, str) for each in value):
+            arrays[prefix + name] = np.array(value, str)
+        elif getattr(value, "ndim", 0) and value.dtype.kind in "biufc" and 0 not in value.shape:
+            arrays[prefix + name] = value
+    return arrays
+
+
+def read_matlab(path: Path, options: ReadOptions) -> Table | Array:
+    from scipy.io import loadmat, matlab
+
+    with open_bytes(path) as file:
+        if matlab.matfile_version(file)[0] < 2:
+            return _from_named(_matlab_arrays(loadmat(file, simplify_cells=True)), options)
+    # Version 7.3 is HDF5, which SciPy does not read.
+    return _from_named(_matlab_arrays(import_extra("pymatreader", "mat").read_mat(path)), options)
+
+
+def read_h5ad(path: Path, options: ReadOptions) -> Array:
+    """Reads only the chosen matrix and the cells' annotations, since the rest can be far larger."""
+    read = import_extra("anndata.io", "h5ad").read_elem
+    with open_bytes(path) as stream, import_extra("h5py", "h5ad").File(stream, "r") as file:
+        groups = ("layers", "obsp", "obsm")  # the last wins a name
+        places = {name: f"{group}/{name}" for group in groups for name in file.get(group, ())}
+        places |= {"X": "X"} if "X" in file else {}
+        key = _choose_key(options.key, [name for name in ("X_pca", "X") if name in places][:1], list(places))
+        matrix, cells = read(file[places[key]]), read(file["obs"])
+    labels = {cells.index.name or "obs_names": pa.array(cells.index)}
+    labels |= {name: pa.array(cells[name]) for name in cells.columns}
+    return Array(matrix.tocsr() if hasattr(matrix, "tocsr") else np.asarray(matrix), labels, key=key)

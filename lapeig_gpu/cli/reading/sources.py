@@ -1,0 +1,39 @@
+"""What all readers share: gzip, optional libraries, and the message for a file that breaks its format."""
+
+import gzip
+from importlib import import_module
+from io import BufferedIOBase
+from pathlib import Path
+from typing import Any
+
+from ..errors import CommandError
+
+
+class FormatError(Exception):
+    """How a file breaks its format, in words that can follow "Cannot read FILE as FORMAT:"."""
+
+
+def is_gzipped(path: Path) -> bool:
+    return path.suffix.lower() == ".gz"
+
+
+def format_suffix(path: Path) -> str:
+    return ".parquet" if path.is_dir() else Path(path.stem if is_gzipped(path) else path).suffix.lower()
+
+
+def open_bytes(path: Path) -> BufferedIOBase:
+    return gzip.open(path) if is_gzipped(path) else path.open("rb")
+
+
+def check_count(found: int, stated: int, what: str = "points") -> None:
+    if found != stated:
+        raise FormatError(f"it has {found:,} {what}, but says that it has {stated:,}")
+
+
+def import_extra(module: str, extra: str) -> Any:
+    try:
+        return import_module(module)
+    except ImportError:
+        raise CommandError(
+            f'This format needs {module}. In the lapeig_gpu folder, run: pip install ".[{extra}]"'
+        ) from None
