@@ -1,7 +1,7 @@
 // k-means, and the approximate search that probes its clusters. Distances and radii are squared.
 #include "common.cuh"
 
-// See lapeig_gpu/backends/clusters.py. No comparison holds for the NaN that pads a tile.
+// See lapeig_gpu/backends/records.py. No comparison holds for the NaN that pads a tile.
 struct Clusters { Real* coordinates; int* members; const int* homes; const i64* starts; Real* centers; i64 dim; };
 
 // A warp owns a tile, whose points are those in order[firsts[tile]] up to order[firsts[tile + 1]].

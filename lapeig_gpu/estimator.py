@@ -48,6 +48,9 @@ class LaplacianEigenmaps(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         Skip the zero eigenvalues of a disconnected graph.
     search : "auto", "tiles", "faiss" or "brute"
         All give the same graph.
+    recall : float
+        The least share of the exact graph's edges to find. Below 1, many points in high dimension are
+        searched in about linear time. The result has the share that was measured.
     device : "auto", "cpu", "cuda" or "cuda:N"
         "cuda" never falls back to the CPU.
     tol : float
@@ -55,7 +58,7 @@ class LaplacianEigenmaps(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
     max_iter : int
         Iterations before `ConvergenceError`.
     random_state : int, NumPy generator or None
-        Seeds the sample that chooses the radius, and the solver's start.
+        Seeds the sample that chooses the radius, an approximate search, and the solver's start.
     verbose : bool or callable
         Print progress to stderr, or pass each `Progress` to the callable.
 
@@ -89,6 +92,7 @@ class LaplacianEigenmaps(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         affinity: str = "radius",
         drop_null_space: bool = False,
         search: str = "auto",
+        recall: float = 1.0,
         device: str = "auto",
         tol: float = 1e-6,
         max_iter: int = 500,
@@ -107,6 +111,7 @@ class LaplacianEigenmaps(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         self.affinity = affinity
         self.drop_null_space = drop_null_space
         self.search = search
+        self.recall = recall
         self.device = device
         self.tol = tol
         self.max_iter = max_iter
@@ -136,6 +141,7 @@ class LaplacianEigenmaps(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         self.n_iter_: int = result.n_iter
         self.residuals_: np.ndarray = result.residuals
         self.search_: str = result.search
+        self.recall_: float = result.recall
         self.device_: str = result.device
         self.seconds_: dict[str, float] = result.seconds
         return self
@@ -169,6 +175,12 @@ class LaplacianEigenmaps(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: to_host(value) for name, value in super().__getstate__().items()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """What version 0.1.0 stored lacks the later options and attributes."""
+        result = state.get("result_")
+        fitted = {} if result is None else {"kernel_": result.kernel, "recall_": result.recall}
+        super().__setstate__({"recall": 1.0} | fitted | state)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "result_")

@@ -35,7 +35,7 @@ class NeighborhoodGraph:
         The rows of X, and the non-zeros of K with its self-loops.
     radius, intrinsic_dim : float, int or None
         ε and the manifold's dimension, where the graph has them.
-    kernel : str or None
+    kernel, recall : str or None, float
         As in `Eigenmap`.
     n_widened, n_narrowed : int
         Points whose own radius is above or below ε.
@@ -65,6 +65,7 @@ class NeighborhoodGraph:
         self.n_widened: int = geometry.n_widened if geometry else 0
         self.n_narrowed: int = geometry.n_narrowed if geometry else 0
         self.search: str = built.search_name
+        self.recall: float = getattr(built.definition, "recall", 1.0)
         self.device: str = built.backend.name
         self.seconds = seconds
 

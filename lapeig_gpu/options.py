@@ -82,6 +82,7 @@ class GraphOptions:
     metric: str = "euclidean"
     affinity: str = "radius"
     search: str = "auto"
+    recall: float = 1.0
 
     def __post_init__(self) -> None:
         self._check_each()
@@ -108,6 +109,8 @@ class GraphOptions:
         _check_choice("metric", self.metric, "euclidean", "cosine")
         _check_choice("affinity", self.affinity, *_UNUSED)
         _check_choice("search", self.search, "auto", "tiles", "faiss", "brute")
+        is_valid = _is_number(self.recall, 0, 1) and self.recall > 0
+        _check("recall", self.recall, is_valid, "a share above 0 and up to 1, such as 0.95")
 
     def _check_together(self) -> None:
         unused = [name for name in self.given() if name in _UNUSED[self.affinity]]

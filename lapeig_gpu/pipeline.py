@@ -41,11 +41,12 @@ def neighborhood_graph(
     metric: str = "euclidean",
     affinity: str = "radius",
     search: str = "auto",
+    recall: float = 1.0,
     device: str = "auto",
     random_state: RandomState = 0,
     verbose: bool | Listener = False,
 ) -> NeighborhoodGraph:
-    """Build the exact neighbourhood graph of the rows of X.
+    """Build the neighbourhood graph of the rows of X, which is exact unless `recall` is below 1.
 
     Parameters
     ----------
@@ -71,10 +72,13 @@ def neighborhood_graph(
         non-negative rows by their cosine, without ever forming that matrix.
     search : "auto", "tiles", "faiss" or "brute"
         All give the same graph.
+    recall : float
+        The least share of the exact graph's edges to find. Below 1, many points in high dimension are
+        searched in about linear time. The result has the share that was measured.
     device : "auto", "cpu", "cuda" or "cuda:N"
         "cuda" never falls back to the CPU.
     random_state : int, NumPy generator or None
-        Seeds the sample that chooses the radius, and the eigensolver's start.
+        Seeds the sample that chooses the radius, an approximate search, and the eigensolver's start.
     verbose : bool or callable
         Print progress to stderr, or pass each `Progress` to the callable.
 
@@ -100,6 +104,7 @@ def neighborhood_graph(
         metric=metric,
         affinity=affinity,
         search=search,
+        recall=recall,
     )
     with (backend := _backend_for(X, device)).activate():
         return _build(backend, X, options, None, random_state, verbose)
@@ -121,6 +126,7 @@ def laplacian_eigenmaps(
     affinity: str = "radius",
     drop_null_space: bool = False,
     search: str = "auto",
+    recall: float = 1.0,
     device: str = "auto",
     tol: float = 1e-6,
     max_iter: int = 500,
@@ -142,7 +148,7 @@ def laplacian_eigenmaps(
         result has the surface's Laplace-Beltrami eigenpairs. The graph's options do not apply.
     laplacian, drop_null_space, tol, max_iter
         As in `NeighborhoodGraph.eigenmap`.
-    radius, min_neighbors, max_neighbors, kernel, alpha, intrinsic_dim, metric, affinity, search
+    radius, min_neighbors, max_neighbors, kernel, alpha, intrinsic_dim, metric, affinity, search, recall
         As in `neighborhood_graph`, like `device`, `random_state` and `verbose`.
 
     Returns
@@ -166,6 +172,7 @@ def laplacian_eigenmaps(
         metric=metric,
         affinity=affinity,
         search=search,
+        recall=recall,
     )
     solver_options = SolverOptions(
         n_components=n_components,

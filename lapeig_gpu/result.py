@@ -59,6 +59,8 @@ class Eigenmap:
         ‖L u - λ B u‖ in the B⁻¹ norm over ‖u‖ in the B norm, with B = D or I.
     search, device : str
         What ran, and where.
+    recall : float
+        The share of the exact graph's edges that K has, as measured on a sample. 1 for an exact search.
     seconds : dict
         The host's time in each stage.
     """
@@ -87,6 +89,10 @@ class Eigenmap:
     @property
     def kernel(self) -> str | None:
         return self._definition.kernel if isinstance(self._definition, PointsDefinition) else None
+
+    @property
+    def recall(self) -> float:
+        return self._definition.recall if isinstance(self._definition, PointsDefinition) else 1.0
 
     def transform(self, X: Any, device: str | None = None) -> Array:
         """Place new points by the Nyström extension. A fitted point gets its own coordinates.

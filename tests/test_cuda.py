@@ -53,13 +53,13 @@ def test_no_floating_point_atomics_and_no_fused_distances(file):
     code = compile_with_nvrtc(file, "compute_90", {}, "PTX").decode()
     assert not re.search(r"\b(atom|red)\.\S*f(32|64)", code)
     for entry in code.split(".entry ")[1:]:
-        if entry.startswith(("list_tiles", "mask_tiles", "fill_tile_rows", "count_edges")):
+        if entry.startswith(("list_tiles", "mask_tiles", "fill_tile_rows", "count_edges", "nearest_centers")):
             assert "mul.rn.ftz.f32" in entry and not re.search(r"fma\.\S*f32", entry)
 
 
 def test_records_match_their_declarations():
     declared = {each.type: each.fields for kernel in declarations().values() for each in kernel.parameters}
-    for name in ("Csr", "Tiles", "TilePairs", "Weighting", "Pieces", "Jacobi", "Subspace"):
+    for name in ("Csr", "Tiles", "TilePairs", "Weighting", "Pieces", "Jacobi", "Subspace", "Clusters"):
         assert tuple(field.name for field in declared[name]) == getattr(records, name)._fields
 
 

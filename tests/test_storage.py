@@ -29,6 +29,7 @@ def load(request):
 def test_estimators(load, name):
     model, new, expected, total = load(name)
     np.testing.assert_allclose(model.transform(new), expected, atol=1e-9)
+    assert model.recall_ == model.get_params()["recall"] == 1
     assert model.affinity_matrix().sum() == pytest.approx(total) == model.degrees_.sum()
 
 

@@ -5,8 +5,7 @@ import math
 import numpy as np
 
 from ..backends import Backend, csr
-from ..backends.clusters import Clusters
-from ..backends.records import TILE, Array, Csr
+from ..backends.records import TILE, Array, Clusters, Csr
 from ..neighbors.brute import BruteSearch
 from ..neighbors.rule import RadiusRule
 from ..radius.local import bounded_neighbours

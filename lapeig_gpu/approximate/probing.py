@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..backends import Backend, csr
-from ..backends.clusters import Clusters
-from ..backends.records import TILE, Array, Csr, blocks_of
+from ..backends.records import TILE, Array, Clusters, Csr, blocks_of
 from ..neighbors.rule import RadiusRule, least_squared_radius
 from ..progress import report_progress
 from .keys import keys_of

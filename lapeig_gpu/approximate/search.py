@@ -11,7 +11,7 @@ import numpy as np
 
 from ..backends import Backend, csr
 from ..backends.records import Array, Csr
-from ..neighbors.choosing import exact_cost
+from ..neighbors.choosing import exact_cost, is_small
 from ..neighbors.rechecking import recheck
 from ..neighbors.rule import RadiusRule
 from ..neighbors.search import Search
@@ -39,10 +39,15 @@ class ApproximateGraph(NamedTuple):
     recall: float
 
 
+def can_approximate(search: Search) -> bool:
+    """Sparse features, and points that are spread over several processes, are always searched exactly."""
+    return not isinstance(search, SparseSearch) and search.backend.group.is_alone
+
+
 def approximate_graph(search: Search, rule: RadiusRule, recall: float, seed: int) -> ApproximateGraph | None:
     """Of the search's points. None where the exact search should run."""
     backend, n = search.backend, len(search.points)
-    if recall == 1 or isinstance(search, SparseSearch) or 4 * sample_size(recall) > n:
+    if recall == 1 or not can_approximate(search) or is_small(n, 0) or 4 * sample_size(recall) > n:
         return None
     affordable = exact_cost(search, rule)
     if affordable < _LEAST_COST:

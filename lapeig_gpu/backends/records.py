@@ -1,4 +1,4 @@
-"""The records that kernels take. `kernels/common.cuh` declares the same fields in the same order."""
+"""The records that kernels take. `kernels/` declares the same fields in the same order."""
 
 from enum import IntEnum
 from typing import Any, NamedTuple, TypeAlias
@@ -91,6 +91,17 @@ class TileGraph(NamedTuple):
     @property
     def has_all_masks(self) -> Constant:
         return Constant(self.pairs.stored == len(self.pairs.cut))
+
+
+class Clusters(NamedTuple):
+    """Points, cluster by cluster, in tiles of 32. A cluster's last tile is padded with NaN."""
+
+    coordinates: Array  # [tile][dim][32]
+    members: Array  # [tile][32]: each point's number, or -1 for padding
+    homes: Array  # [tile]: its cluster
+    starts: Array  # [cluster + 1]: its first tile
+    centers: Array  # [cluster][dim]
+    dim: int
 
 
 class Jacobi(NamedTuple):

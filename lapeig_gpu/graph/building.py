@@ -3,7 +3,7 @@
 import math
 from typing import NoReturn
 
-from ..backends import csr
+from ..backends import Backend, csr
 from ..backends.base import describe_bytes
 from ..backends.records import TABLE, Array, Csr
 from ..errors import GraphTooLargeError, Message, Option
@@ -14,7 +14,7 @@ from ..neighbors.search import Search, weigh
 from ..neighbors.tiles import TileSearch
 from ..radius.local import PROBES
 from .nodes import Nodes
-from .soft import Scales, scales_of, soft_weights
+from .soft import scales_of, soft_weights
 from .weight_function import WeightFunction
 
 _TILE_DEGREE = 32  # below it, tiles fall apart into pieces and CSR is faster
@@ -25,17 +25,10 @@ _TILE_BYTES = 6.5 / 1024  # an edge: four bytes for each pair of tiles, and some
 
 
 def weighted_edges(
-    search: Search, squared_radii: Array, weight_function: WeightFunction, found: Csr | None = None
+    backend: Backend, edges: Csr, squared_radii: Array, weight_function: WeightFunction
 ) -> Csr:
-    """K / η(0) in the search's order."""
-    backend = search.backend
-    weights = weigh(
-        backend,
-        search.joined(search.points, squared_radii, squared_radii, found),
-        squared_radii,
-        squared_radii,
-        weight_function.on(backend),
-    )
+    """K / η(0), from the squared lengths of its edges."""
+    weights = weigh(backend, edges, squared_radii, squared_radii, weight_function.on(backend))
     return csr.select(backend, weights, weights.data > 0) if weight_function.kind == TABLE else weights
 
 
@@ -43,40 +36,39 @@ def build_affinity(
     nodes: Nodes,
     squared_radii: Array,
     found: Csr | None,
-    weight_function: WeightFunction,
+    weight_function: WeightFunction | None,
     alpha: float,
     reserved: int,
-) -> Affinity:
-    """`reserved` bytes stay free for the solver."""
+) -> tuple[Affinity, Array | None]:
+    """Like `affinity_of_edges`, for those of the exact search. `reserved` bytes stay free for the solver."""
     search, multiplicities = nodes.search, nodes.multiplicities
     backend, n = search.backend, len(squared_radii)
     surely_fits = found is not None or backend.has_room(reserved + n * n * _CSR_BYTES)
-    if isinstance(search, TileSearch):
+    if isinstance(search, TileSearch) and weight_function:  # soft weights are always stored as CSR
         degree, left = _check_room(nodes, squared_radii, reserved, may_tile=True)
         if degree >= _TILE_DEGREE:
             mask_bytes = int(_MASK_SHARE * left)
             laplacian = TileLaplacian(
                 search, squared_radii, weight_function, alpha, mask_bytes, multiplicities
             )
-            return laplacian.affinity()
+            return laplacian.affinity(), None
     elif not surely_fits:
         _check_room(nodes, squared_radii, reserved, may_tile=False)
-    weights = weighted_edges(search, squared_radii, weight_function, found)
-    return csr_affinity(backend, weights, alpha, multiplicities)
-
-
-def build_soft_affinity(
-    nodes: Nodes, squared_radii: Array, found: Csr | None, reserved: int
-) -> tuple[Affinity, Scales]:
-    """The same with soft weights, which are always stored as CSR."""
-    search, backend = nodes.search, nodes.search.backend
-    if found is None:
-        _check_room(nodes, squared_radii, reserved, may_tile=False)
     edges = search.joined(search.points, squared_radii, squared_radii, found)
+    return affinity_of_edges(nodes, edges, squared_radii, weight_function, alpha)
+
+
+def affinity_of_edges(
+    nodes: Nodes, edges: Csr, squared_radii: Array, weight_function: WeightFunction | None, alpha: float
+) -> tuple[Affinity, Array | None]:
+    """From all the edges. With no weight function they get soft weights, and `Scales.nearest` comes too."""
+    backend = nodes.search.backend
+    if weight_function:
+        weights = weighted_edges(backend, edges, squared_radii, weight_function)
+        return csr_affinity(backend, weights, alpha, nodes.multiplicities), None
     scales = scales_of(backend, edges, squared_radii)
     weights = soft_weights(backend, edges, scales, scales)
-    del edges
-    return csr_affinity(backend, weights, 0, nodes.multiplicities), scales
+    return csr_affinity(backend, weights, 0, nodes.multiplicities), scales.nearest
 
 
 def _check_room(nodes: Nodes, squared_radii: Array, reserved: int, may_tile: bool) -> tuple[float, float]:

@@ -9,7 +9,7 @@ import numpy as np
 from ..backends.records import Array
 from ..laplacian.operator import Affinity, product_of
 from ..multigrid.hierarchy import Level
-from .definition import CosineDefinition, GraphDefinition
+from .definition import CosineDefinition, GraphDefinition, PointsDefinition
 from .rows import Rows
 from .weight_function import WeightFunction
 
@@ -39,7 +39,8 @@ class BuiltGraph:
         """The weights in `affinity` are in units of `peak` before the density correction `alpha`."""
         self.affinity, self.rows, self.definition, self.geometry = affinity, rows, definition, geometry
         self.backend, self.dtype = affinity.laplacian.backend, dtype
-        self.search_name = definition.search
+        is_approximate = isinstance(definition, PointsDefinition) and definition.edge_indices is not None
+        self.search_name = "approximate" if is_approximate else definition.search
         self.weight_unit = peak ** (1 - 2 * alpha)
 
     def degrees(self) -> Array:

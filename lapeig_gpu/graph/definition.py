@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import scipy.sparse
 
+from ..approximate.search import measured_edges
 from ..backends import Backend, NumpyBackend, csr
 from ..backends.records import Array, Csr
 from ..backends.sparse_rows import SparseRows
@@ -98,6 +99,10 @@ class PointsDefinition(_Definition):
     kernel_kind: int
     kernel_table: np.ndarray | None
     kernel_support: float
+    # No search would find an approximate graph's edges again, so they are kept, as CSR without weights.
+    edge_indptr: Array | None = None
+    edge_indices: Array | None = None
+    recall: float = 1.0
 
     @property
     def n_features(self) -> int:
@@ -137,11 +142,14 @@ class PointsDefinition(_Definition):
         return matrix
 
     def _weights(self, search: Search) -> Csr:
-        if not (scales := self.soft_scales):
-            return weighted_edges(search, self.squared_radii, self.weight_function)
-        return soft_weights(
-            search.backend, search.joined(self.points, scales.radii, scales.radii), scales, scales
-        )
+        backend, radii = search.backend, self.squared_radii
+        if self.edge_indices is None:
+            edges = search.joined(self.points, radii, radii)
+        else:
+            edges = measured_edges(backend, self.points, self.edge_indptr, self.edge_indices)
+        if scales := self.soft_scales:
+            return soft_weights(backend, edges, scales, scales)
+        return weighted_edges(backend, edges, radii, self.weight_function)
 
 
 @dataclass(frozen=True, kw_only=True)

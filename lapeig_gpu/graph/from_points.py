@@ -1,5 +1,8 @@
 """From nodes to their graph: the radius, each node's own radius, and the weights."""
 
+from dataclasses import replace
+
+from ..approximate.search import approximate_graph
 from ..backends import Backend
 from ..backends.records import Array
 from ..errors import Message, Option
@@ -9,9 +12,10 @@ from ..options import GraphOptions
 from ..progress import Reporter
 from ..radius.automatic import NeighborDistances, choose_radius
 from ..radius.local import local_radii
-from .building import build_affinity, build_soft_affinity
+from .building import affinity_of_edges, build_affinity
 from .built import BuiltGraph, Geometry
 from .definition import PointsDefinition
+from .forecast import forecast_search
 from .nodes import Nodes, squared
 from .weight_function import WeightFunction
 
@@ -34,15 +38,19 @@ def graph_of_points(
         rule = RadiusRule(squared(radius / unit, search.points), floor, ceiling)
         if not (rule.squared_radius or floor):
             raise _joins_nothing(radius, distances, unit)
-        squared_radii, found = local_radii(search, search.points, rule)
+        if approximate := approximate_graph(search, rule, float(options.recall), seed):
+            squared_radii, found = approximate.squared_radii, None
+        else:
+            forecast_search(search, rule, reporter, offers_recall=options.recall == 1)
+            squared_radii, found = local_radii(search, search.points, rule)
 
     with reporter.stage("graph"):
         search.backend.make_room(reserved)
-        if is_soft:
-            affinity, (squared_nearest, _) = build_soft_affinity(nodes, squared_radii, found, reserved)
+        weighting = None if is_soft else weight_function, options.alpha
+        if approximate:
+            affinity, squared_nearest = affinity_of_edges(nodes, approximate.edges, squared_radii, *weighting)
         else:
-            affinity = build_affinity(nodes, squared_radii, found, weight_function, options.alpha, reserved)
-            squared_nearest = None
+            affinity, squared_nearest = build_affinity(nodes, squared_radii, found, *weighting, reserved)
         if not floor and affinity.n_edges == n_rows:
             raise _joins_nothing(radius, distances, unit)
         widened, narrowed, is_even = _count_own_radii(search.backend, affinity, squared_radii, rule)
@@ -64,7 +72,11 @@ def graph_of_points(
         kernel_table=weight_function.table,
         kernel_support=weight_function.support,
     )
-    has_one_radius = radius > 0 and is_even and not is_soft
+    if approximate:
+        indptr, indices = approximate.edges[:2]
+        definition = replace(definition, edge_indptr=indptr, edge_indices=indices, recall=approximate.recall)
+    # Missing edges would bias the manifold's eigenvalues.
+    has_one_radius = radius > 0 and is_even and not is_soft and not approximate
     geometry = Geometry(radius, dim, weight_function, widened, narrowed, has_one_radius)
     dtype = search.points.dtype.type
     return BuiltGraph(affinity, nodes.rows, definition, weight_function.peak, options.alpha, dtype, geometry)

@@ -37,6 +37,7 @@ class NeighborDistances:
         backend, self._search, self.n = search.backend, search, len(search.points)
         picks = np.random.default_rng(seed).choice(self.n, min(self.n, _SAMPLES), replace=False)
         self._rows = canonical[backend.to_device(picks.astype(np.int32))]
+        self._rows.sort()  # queries are fastest in the search's own order
         self._squared_distances: Array = None  # [k - 1][sample]
         self._mean_logs = np.empty(0)  # [k - 1]
         self.base_rank = min(max(2, min(self.n // 4, 10)), self.n - 1)

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from ..clusters import Clusters
-from ..records import TILE, Csr
+from ..records import TILE, Clusters, Csr
 from .compiler import inline, kernel
 from .lanes import (
     bits_at_most,

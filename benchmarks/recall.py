@@ -1,0 +1,192 @@
+"""python -m benchmarks.recall: the approximate search beside PyNNDescent and FAISS's HNSW, end to end.
+
+Every contestant builds the default graph of 10 nearest neighbours, and finds its 10 lowest eigenpairs.
+"""
+
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from importlib.util import find_spec
+from typing import Annotated, Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sparse
+import typer
+from sklearn.neighbors import NearestNeighbors
+
+from lapeig_gpu import laplacian_eigenmaps
+from lapeig_gpu.inputs import to_host
+
+from .cases import Case
+from .cpu_peers import EIGSH_SETTINGS, eigsh_vectors, ritz_values
+from .trial import ACCURACY, Trial
+
+NEIGHBORS = 10
+_JUDGED_POINTS = 4000
+
+Lists = tuple[np.ndarray, np.ndarray]  # [point][rank]: distances and neighbours, from the point itself on
+
+
+class Attempt(NamedTuple):
+    setting: str
+    lists: Lists
+    seconds: float
+
+
+class Row(NamedTuple):
+    contestant: str
+    n: int
+    recall: float
+    graph_seconds: float
+    solve_seconds: float = np.nan  # NaN where it was not solved
+
+    @property
+    def seconds(self) -> float:
+        return self.graph_seconds + self.solve_seconds
+
+
+class Judge:
+    """Measures the recall of any contestant's graph, against scikit-learn's exact neighbours."""
+
+    def __init__(self, points: np.ndarray) -> None:
+        self._rows = np.random.default_rng(1).choice(len(points), min(len(points), _JUDGED_POINTS), False)
+        exact = NearestNeighbors(n_neighbors=NEIGHBORS + 1, algorithm="brute").fit(points.astype(np.float64))
+        self._neighbors = exact.kneighbors(points[self._rows].astype(np.float64), return_distance=False)[
+            :, 1:
+        ]
+
+    def recall(self, weights: Any) -> float:
+        """The share of the points' exact neighbours that the graph joins them to."""
+        return float(np.mean(weights[np.repeat(self._rows, NEIGHBORS), self._neighbors.ravel()] > 0))
+
+
+def soft_graph(distances: np.ndarray, neighbors: np.ndarray) -> Any:
+    """lapeig's default weights on the union of these lists."""
+    n, nearest, radii = len(distances), distances[:, 1], distances[:, NEIGHBORS]
+    kept, indptr = np.s_[:, 1 : NEIGHBORS + 1], np.arange(n + 1) * NEIGHBORS
+    lengths = sparse.csr_matrix((distances[kept].ravel(), neighbors[kept].ravel(), indptr), shape=(n, n))
+    weights = lengths.maximum(lengths.T)
+    widths = np.maximum(radii - nearest, 1e-3 * radii)
+    own, other = (
+        np.exp(-4 * (np.maximum(weights.data - nearest[ends], 0) / widths[ends]) ** 2)
+        * (weights.data <= radii[ends])
+        for ends in (np.repeat(np.arange(n), np.diff(weights.indptr)), weights.indices)
+    )
+    weights.data = 0.9 * np.minimum(own, other) + 0.1 * np.maximum(own, other)
+    return weights
+
+
+def _timed(step: Callable[[], Any]) -> tuple[Any, float]:
+    start = time.perf_counter()
+    return step(), time.perf_counter() - start
+
+
+def hnsw(points: np.ndarray) -> Iterator[Attempt]:
+    """From the cheapest setting up. Its build is charged once to each."""
+    import faiss
+
+    index = faiss.IndexHNSWFlat(points.shape[1], 16)
+    index.hnsw.efConstruction = 40
+    built = _timed(lambda: index.add(points))[1]
+    for breadth in (11, 16, 24, 32, 48, 64, 96, 128, 192, 256):
+        index.hnsw.efSearch = breadth
+        (squares, neighbors), searched = _timed(lambda: index.search(points, NEIGHBORS + 1))
+        yield Attempt(
+            f"M=16, efConstruction=40, efSearch={breadth}", (np.sqrt(squares), neighbors), built + searched
+        )
+
+
+def nn_descent(points: np.ndarray) -> Iterator[Attempt]:
+    """From the cheapest setting up."""
+    from pynndescent import NNDescent
+
+    NNDescent(points[:5000], n_neighbors=15)  # compiles
+    for count in (15, 18, 21, 25, 30, 40):
+        options = {"n_neighbors": count, "n_trees": 8, "delta": 0.03}
+        index, seconds = _timed(partial(NNDescent, points, random_state=0, **options))
+        setting = ", ".join(f"{name}={value}" for name, value in options.items())
+        yield Attempt(setting, index.neighbor_graph[::-1], seconds)
+
+
+PEERS = {"FAISS HNSW": ("faiss", hnsw), "PyNNDescent": ("pynndescent", nn_descent)}
+
+
+def peer_graph(name: str, points: np.ndarray, judge: Judge, recall: float) -> tuple[Row, Any]:
+    """At its first setting that reaches the recall, or else its last."""
+    for attempt in PEERS[name][1](points):
+        weights, assembly = _timed(partial(soft_graph, *attempt.lists))
+        row = Row(
+            f"{name} ({attempt.setting})", len(points), judge.recall(weights), attempt.seconds + assembly
+        )
+        if row.recall >= recall:
+            break
+    return row, weights
+
+
+def eigsh_seconds(weights: Any, count: int) -> float:
+    """At the loosest setting that gives that graph's eigenvalues to the benchmarks' accuracy."""
+    exact = laplacian_eigenmaps(weights, count, affinity="precomputed", device="cpu", tol=1e-8).eigenvalues
+    for setting in EIGSH_SETTINGS:
+        vectors, seconds = _timed(partial(eigsh_vectors, weights, True, count + 1, exact.max(), **setting))
+        errors = abs(ritz_values(weights, vectors, True) - exact) / np.where(exact > 0, exact, exact.max())
+        if errors.max() <= ACCURACY:
+            return seconds
+    return np.nan
+
+
+def run_ours(trial: Trial, judge: Judge) -> Row:
+    trial.fit()  # loads the kernels
+    result, seconds = trial.time_repeatedly(trial.fit)
+    measured, solve = judge.recall(to_host(result.affinity_matrix())), result.seconds["solve"]
+    return Row(f"lapeig (reports {result.recall:.3f})", trial.case.n, measured, seconds - solve, solve)
+
+
+def _show(row: Row) -> None:
+    times = ("" if np.isnan(each) else f"{each:.3g} s" for each in (*row[3:], row.seconds))
+    typer.echo(f"| {row.contestant} | {row.n:,} | {row.recall:.3f} | {' | '.join(times)} |")
+
+
+def main(
+    n: float = 5e5,
+    recall: float = 0.95,
+    cloud: Annotated[str, typer.Option(help="Or cells, embeddings or 49-sphere.")] = "patches",
+    device: str = "auto",
+    peers: Annotated[bool, typer.Option(help="Time the peers too.")] = True,
+    solve: Annotated[bool, typer.Option(help="Solve the faster peer's graph, which takes minutes.")] = True,
+) -> None:
+    """Time lapeig_gpu on a tenth of the points and on all, and then the peers on all."""
+    typer.echo("| Contestant | Points | Recall | Graph | Eigenpairs | In all |\n|---|---|---|---|---|---|")
+    ours = []
+    for size in (int(n) // 10, int(n)):
+        trial = Trial(Case(cloud, size, cloud, {"recall": recall}), device, {})
+        judge = Judge(trial.host_points)
+        ours.append(run_ours(trial, judge))
+        _show(ours[-1])
+    summary = [f"Ten times the points cost {ours[1].seconds / ours[0].seconds:.1f} times as much."]
+
+    graphs = []
+    for name in PEERS if peers else ():
+        if not find_spec(PEERS[name][0]):
+            summary.append(f"{name} is not installed.")
+            continue
+        row, weights = peer_graph(name, trial.host_points, judge, recall)
+        graphs += [(row, weights)] * (row.recall >= recall)
+        _show(row)
+    if graphs:
+        best, weights = min(graphs, key=lambda graph: graph[0].graph_seconds)
+        summary.append(
+            f"The graph is {best.graph_seconds / ours[1].graph_seconds:.1f} times as fast as a peer's."
+        )
+        if solve:
+            best = best._replace(
+                contestant="The faster, and eigsh", solve_seconds=eigsh_seconds(weights, trial.case.k)
+            )
+            _show(best)
+            summary.append(f"End to end, lapeig is {best.seconds / ours[1].seconds:.1f} times as fast.")
+    typer.echo("\n" + "\n".join(summary))
+
+
+if __name__ == "__main__":
+    app = typer.Typer(add_completion=False, rich_markup_mode=None)
+    app.command()(main)
+    app()
