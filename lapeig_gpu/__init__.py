@@ -7,6 +7,7 @@ from .errors import ConvergenceError, DeviceError, DisconnectedGraphWarning, Gra
 from .progress import Progress
 
 if TYPE_CHECKING:
+    from .clustering import SpectralClustering
     from .estimator import LaplacianEigenmaps
     from .neighborhood import NeighborhoodGraph
     from .pipeline import laplacian_eigenmaps, neighborhood_graph
@@ -24,6 +25,7 @@ __all__ = [
     "LaplacianEigenmaps",
     "NeighborhoodGraph",
     "Progress",
+    "SpectralClustering",
     "Spectrum",
     "laplace_beltrami",
     "laplacian_eigenmaps",
@@ -35,6 +37,7 @@ _MODULES = {
     "Eigenmap": "result",
     "LaplacianEigenmaps": "estimator",
     "NeighborhoodGraph": "neighborhood",
+    "SpectralClustering": "clustering",
     "Spectrum": "result",
     "laplace_beltrami": "spectrum",
     "laplacian_eigenmaps": "pipeline",
@@ -43,6 +46,8 @@ _MODULES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "scanpy":
+        return import_module(".scanpy", __name__)
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f".{_MODULES[name]}", __name__), name)
