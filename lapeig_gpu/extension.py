@@ -24,6 +24,7 @@ from .neighbors.tiles import TileSearch, pair_tiles
 from .radius.local import local_radii
 
 _LISTED_EDGES = 1 << 19  # up to which a list of the edges beats tiles, however few the fitted points
+_UNIT_ROUNDING = 64
 
 
 class Averages(NamedTuple):
@@ -117,6 +118,8 @@ class _Queries:
         is_sparse = isinstance(definition.points, SparseRows)
         read = read_new_sparse_points if is_sparse else read_new_points
         points = read(extension._backend, data, definition.metric, dtype, unit)
+        # Scaling to length 1 rounds, so one direction may come out as two points this far apart.
+        self._rounding = (_UNIT_ROUNDING * float(np.finfo(dtype).eps)) ** 2 * (definition.metric == "cosine")
         n_edges = extension._mean_degree * len(points)
         search = definition.open_search(extension._backend, n_edges)
         search = self._search = extension._searches.setdefault(type(search.backend), search)
@@ -153,12 +156,21 @@ class _Queries:
     def coincident_nodes(self) -> Array | None:
         backend, xp, edges = self.backend, self.backend.xp, self._edges
         if edges is None:
-            edges = self._search.within(self._points, xp.zeros_like(self._squared_radii))
-        if not len(edges.data) or backend.summarize(edges.data).least > 0:
+            edges = self._search.within(self._points, xp.full_like(self._squared_radii, self._rounding))
+        if not len(edges.data) or (least := backend.summarize(edges.data).least) > self._rounding:
             return None
-        zeros = csr.select(backend, edges, edges.data == 0)
-        firsts = zeros.indices[xp.minimum(zeros.indptr[:-1], len(zeros.indices) - 1)]
-        return xp.where(csr.row_lengths(zeros) > 0, firsts, -1)
+        nodes = _first_within(backend, edges, self._rounding)
+        if self._rounding and least == 0:  # an exact match comes first
+            exact = _first_within(backend, edges, 0.0)
+            nodes = xp.where(exact < 0, nodes, exact)
+        return nodes
+
+
+def _first_within(backend: Backend, edges: Csr, squared_distance: float) -> Array:
+    """In each row, or -1. Some row has one."""
+    xp, near = backend.xp, csr.select(backend, edges, edges.data <= squared_distance)
+    firsts = near.indices[xp.minimum(near.indptr[:-1], len(near.indices) - 1)]
+    return xp.where(csr.row_lengths(near) > 0, firsts, -1)
 
 
 def _listed(backend: Backend, weights: Csr) -> Links:

@@ -93,13 +93,14 @@ def test_hard_rows_give_the_dense_graph(seed):
 
 
 def test_cosines_are_those_of_the_dense_rows(device):
-    matrix = reals(200)
+    matrix = words(200)
     sparse, dense = (
         laplacian_eigenmaps(form, 3, metric="cosine", device=device) for form in (matrix, matrix.toarray())
     )
-    assert sparse.n_edges == dense.n_edges
+    np.testing.assert_array_equal(sparse.affinity_matrix().toarray(), dense.affinity_matrix().toarray())
     np.testing.assert_allclose(sparse.embedding, dense.embedding, atol=1e-3)
-    np.testing.assert_array_equal(sparse.transform(4 * matrix[:5]), sparse.embedding[:5])
+    for result in (sparse, dense):
+        np.testing.assert_array_equal(result.transform(0.3 * matrix[:50]), result.embedding[:50])
 
 
 def test_every_layout_gives_the_same_bits_and_is_left_alone():

@@ -84,7 +84,16 @@ def places_among(backend: Backend, columns: Array, wanted: Array) -> Array:
     return xp.where(columns[places] == wanted, places, -1).astype(np.int32)
 
 
+def column_places(backend: Backend, matrix: Csr, columns: Array) -> Array:
+    """The same for each entry's column. A table of all the columns is faster, where it is no larger."""
+    if matrix.n_columns > len(matrix.indices):
+        return places_among(backend, columns, matrix.indices)
+    table = backend.xp.full(matrix.n_columns, -1, np.int32)
+    table[columns] = backend.xp.arange(len(columns), dtype=np.int32)
+    return table.take(matrix.indices)
+
+
 def restricted(backend: Backend, matrix: Csr, columns: Array) -> Csr:
     """The entries in the ascending `columns`, which are numbered anew from 0."""
-    places = places_among(backend, columns, matrix.indices)
+    places = column_places(backend, matrix, columns)
     return csr.select(backend, matrix._replace(indices=places, n_columns=len(columns)), places >= 0)

@@ -52,8 +52,7 @@ def find_nodes(backend: Backend, data: Any, options: GraphOptions, drops_strays:
 
 
 def _sparse_nodes(backend: Backend, data: Any, options: GraphOptions) -> Nodes:
-    n = data.shape[0]
-    backend = backend if is_small(n, 0, data.nnz // n) else backend.with_tiles()
+    backend = backend if is_small(data.shape[0], 0, data.shape[1]) else backend.with_tiles()
     points, unit = read_sparse_points(backend, data, options.metric)
     locations = find_sparse_locations(backend, points)
     ranks = backend.xp.arange(len(locations.rows), dtype=np.int32)

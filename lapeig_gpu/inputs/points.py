@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from ..backends import Backend
-from ..backends.records import Array, Summary
+from ..backends.records import Array, Csr, Summary
 from ..errors import INPUT, Message, Option
-from ..neighbors.duplicates import row_dots
+from ..neighbors.rechecking import recheck
 from .arrays import is_sparse, precision_of
 from .wild_values import check_wild_values, largest_entry, place_of
 
@@ -67,7 +67,7 @@ def working_unit(magnitude: float) -> float:
     return 1.0 if least <= magnitude <= most or not magnitude else 2.0 ** (math.frexp(magnitude)[1] - 1)
 
 
-def _finite_points(backend: Backend, data: Any, dtype: Any) -> tuple[Array, Summary]:
+def _finite_points(backend: Backend, data: Any, dtype: Any) -> tuple[Array, Csr, Summary]:
     xp = backend.xp
     if is_sparse(data):
         what = "The sparse points as a dense array"
@@ -92,10 +92,18 @@ def _row_peaks(backend: Backend, points: Array) -> Array:
     return peaks
 
 
+def pairs_with_origin(backend: Backend, points: Any) -> Csr:
+    """Measured as an edge is, a row's length has the same bits on every device, whether sparse or dense."""
+    xp, n = backend.xp, len(points)
+    return Csr(xp.arange(n + 1, dtype=np.int64), xp.zeros(n, np.int32), xp.empty(n, points.dtype), n, 1)
+
+
 def _unit_rows(backend: Backend, points: Array) -> Array:
     peaks = _row_peaks(backend, points)
     if not backend.summarize(peaks).least:
         raise zero_row(place_of(backend, peaks == 0)[0])
     rows = points / peaks  # so that no square overflows
-    rows /= backend.xp.sqrt(row_dots(backend, rows, rows)).astype(points.dtype)[:, None]
+    origin, radii = backend.xp.zeros_like(rows[:1]), backend.xp.zeros(len(rows), rows.dtype)
+    norms = recheck(backend, rows, origin, pairs_with_origin(backend, rows), radii, None).pairs.data
+    rows /= backend.xp.sqrt(norms)[:, None]
     return rows

@@ -10,7 +10,7 @@ from ..backends.records import Array, Csr, Summary
 from ..backends.sparse_rows import SparseRows
 from ..errors import INPUT, Message, Option
 from .arrays import is_sparse, precision_of
-from .points import far_beyond, is_far_beyond, not_finite, working_unit, zero_row
+from .points import far_beyond, is_far_beyond, not_finite, pairs_with_origin, working_unit, zero_row
 from .wild_values import check_wild_values, largest_entry
 
 _DENSE_SHARE = 8  # with one entry in so many stored, a dense array is hardly larger, and faster to search
@@ -106,7 +106,9 @@ def _unit_rows(backend: Backend, matrix: Csr, option: str = "metric") -> SparseR
     _, peaks, _ = described = xp.empty((3, matrix.n_rows))
     backend.launch("describe_rows", matrix.n_rows, sizes, *described)
     points = SparseRows(backend, matrix._replace(data=matrix.data / peaks.astype(matrix.data.dtype)[rows]))
-    points.matrix.data[:] /= xp.sqrt(points.dots(points.matrix.data)).astype(points.dtype)[rows]
+    origin = Csr(xp.zeros(2, np.int64), matrix.indices[:0], matrix.data[:0], 1, matrix.n_columns)
+    norms = points.squared_distances(SparseRows(backend, origin), pairs_with_origin(backend, points)).data
+    points.matrix.data[:] /= xp.sqrt(norms)[rows]
     return points
 
 

@@ -12,12 +12,12 @@ import numpy as np
 
 from ..backends import Backend, csr
 from ..backends.records import Array, Csr, blocks_of
-from ..backends.sparse_rows import SparseRows, by_column, places_among, restricted, row_range
+from ..backends.sparse_rows import SparseRows, by_column, column_places, restricted, row_range
 from .duplicates import row_dots
 from .kd_order import typical_point
 from .rule import RadiusRule
 
-_COMMON_SHARE = 16  # a column is common if one point in so many has it
+_COMMON_SHARE = 12  # a column is common if one point in so many has it
 _DEEPEST = 32  # points in a group
 _GROUPS_PER_RANK = 8  # with so many, few of a query's nearest points share a group
 _UNDERFLOW = 1e-30  # more than all that underflow can move a distance
@@ -58,7 +58,7 @@ class SparseIndex:
         backend.require(
             3 * rows.dtype.itemsize * len(rows) * width, "The common columns of the sparse points"
         )
-        places = places_among(backend, self.common_columns, matrix.indices)
+        places = column_places(backend, matrix, self.common_columns)
         dense, common = xp.zeros((len(rows), width), rows.dtype), xp.flatnonzero(places >= 0)
         dense[csr.rows_of(backend, matrix)[common], places[common]] = matrix.data[common]
         dense[:, :-2] -= self._center
