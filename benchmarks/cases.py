@@ -70,6 +70,7 @@ def matrix(on_gpu: bool, quick: bool) -> list[Case]:
     ]
     if on_gpu and not quick:
         cases.append(vary("unit vectors, d = 50", cloud="49-sphere", options={"radius": 0.97}))
+        cases.append(vary("patches, recall 0.95", n=10**7, cloud="patches", options={"recall": 0.95}))
     if not quick:
         small = {"n": n // 10, "options": {}}
         cases += [vary("defaults", **small), vary("cells, d = 50", cloud="cells", **small)]

@@ -22,9 +22,9 @@ from .cpu_peers import EIGSH_SETTINGS, eigsh_vectors, ritz_values
 from .trial import ACCURACY, Trial
 
 NEIGHBORS = 10
-_JUDGED_POINTS = 4000
+_JUDGED_POINTS = 2400
 
-Lists = tuple[np.ndarray, np.ndarray]  # [point][rank]: distances and neighbours, from the point itself on
+Lists = tuple[np.ndarray, np.ndarray]  # [point][rank]: distances and neighbours, nearest first
 
 
 class Attempt(NamedTuple):
@@ -62,9 +62,12 @@ class Judge:
 
 def soft_graph(distances: np.ndarray, neighbors: np.ndarray) -> Any:
     """lapeig's default weights on the union of these lists."""
-    n, nearest, radii = len(distances), distances[:, 1], distances[:, NEIGHBORS]
-    kept, indptr = np.s_[:, 1 : NEIGHBORS + 1], np.arange(n + 1) * NEIGHBORS
-    lengths = sparse.csr_matrix((distances[kept].ravel(), neighbors[kept].ravel(), indptr), shape=(n, n))
+    n = len(distances)
+    # A peer may miss the point itself, and then it is the last entry that goes.
+    kept = np.argsort(neighbors == np.arange(n)[:, None], axis=1, kind="stable")[:, :NEIGHBORS]
+    distances, neighbors = (np.take_along_axis(each, kept, axis=1) for each in (distances, neighbors))
+    nearest, radii, indptr = distances[:, 0], distances[:, -1], np.arange(n + 1) * NEIGHBORS
+    lengths = sparse.csr_matrix((distances.ravel(), neighbors.ravel(), indptr), shape=(n, n))
     weights = lengths.maximum(lengths.T)
     widths = np.maximum(radii - nearest, 1e-3 * radii)
     own, other = (
@@ -85,14 +88,14 @@ def hnsw(points: np.ndarray) -> Iterator[Attempt]:
     """From the cheapest setting up. Its build is charged once to each."""
     import faiss
 
-    index = faiss.IndexHNSWFlat(points.shape[1], 16)
-    index.hnsw.efConstruction = 40
+    index = faiss.IndexHNSWFlat(points.shape[1], 24)
+    index.hnsw.efConstruction = 24
     built = _timed(lambda: index.add(points))[1]
     for breadth in (11, 16, 24, 32, 48, 64, 96, 128, 192, 256):
         index.hnsw.efSearch = breadth
         (squares, neighbors), searched = _timed(lambda: index.search(points, NEIGHBORS + 1))
         yield Attempt(
-            f"M=16, efConstruction=40, efSearch={breadth}", (np.sqrt(squares), neighbors), built + searched
+            f"M=24, efConstruction=24, efSearch={breadth}", (np.sqrt(squares), neighbors), built + searched
         )
 
 
@@ -101,8 +104,8 @@ def nn_descent(points: np.ndarray) -> Iterator[Attempt]:
     from pynndescent import NNDescent
 
     NNDescent(points[:5000], n_neighbors=15)  # compiles
-    for count in (15, 18, 21, 25, 30, 40):
-        options = {"n_neighbors": count, "n_trees": 8, "delta": 0.03}
+    for count in (15, 17, 20, 25, 30, 40):
+        options = {"n_neighbors": count, "n_trees": 6, "delta": 0.05}
         index, seconds = _timed(partial(NNDescent, points, random_state=0, **options))
         setting = ", ".join(f"{name}={value}" for name, value in options.items())
         yield Attempt(setting, index.neighbor_graph[::-1], seconds)

@@ -5,8 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import scipy.sparse as sparse
+from sklearn.neighbors import NearestNeighbors
 
-from benchmarks import cases, cpu_peers, gpu_peers, ours, peer_graphs, report, runner
+from benchmarks import cases, cpu_peers, gpu_peers, ours, peer_graphs, recall, report, runner
 from benchmarks.trial import ACCURACY, SMOOTHING_TIME, Trial
 
 MATRIX = {case.name: replace(case, n=900) for case in cases.matrix(on_gpu=False, quick=True)}
@@ -52,6 +54,18 @@ def test_gpu_peers_get_the_same_problem(emulation, name):
     np.testing.assert_array_equal(diagonal.get(), dense.diagonal())
     reflected = gpu_peers._operator(trial, reflected=True)[0].get().toarray()
     np.testing.assert_allclose(reflected, top * np.eye(len(dense)) - dense, atol=1e-6)
+
+
+def test_approximate_peers_are_judged_on_the_default_graph():
+    trial = Trial(cases.Case("patches", 3000, "patches", {"recall": 0.95}), "cpu", {})
+    points, judge = trial.host_points, recall.Judge(trial.host_points)
+    assert recall.run_ours(trial, judge).recall == 1  # so few points are searched exactly
+    distances, neighbors = NearestNeighbors(n_neighbors=11).fit(points).kneighbors(points)
+    weights = recall.soft_graph(distances, neighbors)
+    assert np.median(abs(weights - trial.fit().affinity_matrix()).max(axis=1).toarray()) < 1e-3
+    assert 0.4 < judge.recall(sparse.triu(weights, format="csr")) < 0.6
+    row, weights = recall.peer_graph("FAISS HNSW", points, judge, 0.99)
+    assert row.recall >= 0.99 and recall.eigsh_seconds(weights, 3) > 0
 
 
 def test_a_run_writes_its_results_and_names_absent_peers(tmp_path, monkeypatch):

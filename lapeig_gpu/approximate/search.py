@@ -11,7 +11,7 @@ import numpy as np
 
 from ..backends import Backend, csr
 from ..backends.records import Array, Csr
-from ..neighbors.choosing import exact_cost, is_small
+from ..neighbors.choosing import exact_cost, is_small, search_for_samples
 from ..neighbors.rechecking import recheck
 from ..neighbors.rule import RadiusRule
 from ..neighbors.search import Search
@@ -52,6 +52,7 @@ def approximate_graph(search: Search, rule: RadiusRule, recall: float, seed: int
     affordable = exact_cost(search, rule)
     if affordable < _LEAST_COST:
         return None
+    search = search_for_samples(search)
     picks = np.sort(np.random.default_rng(seed).choice(n, sample_size(recall), replace=False))
     sampled = backend.to_device(picks.astype(np.int32))
     degree = _mean_degree(search, sampled, rule)

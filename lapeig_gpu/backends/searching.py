@@ -8,6 +8,9 @@ from .records import Array
 class Searching(ABC):
     batch_entries: int  # candidate pairs that a search holds at once
     tile_cost: float  # of measuring a pair exactly in a tile, relative to filtering it
+    scattered_cost: (
+        float  # of a pair for one of a few queries that walk the boxes alone, relative to a tile's
+    )
     few_queries: int  # up to here, tiles of queries would not keep the device busy
     unfiltered_terms: int  # of all distances, up to which measuring them costs less than the filter's calls
     dense_points: int  # up to here, a whole matrix of rough distances is the fastest search

@@ -72,6 +72,16 @@ def exact_cost(search: Search, rule: RadiusRule) -> float:
     return 2 * n * max(0, share - 2 / (_PROBES * _TARGETS))
 
 
+def search_for_samples(search: Search) -> Search:
+    """Of the same points: the one that is fastest for a few queries from all over them."""
+    backend, (n, dim) = search.backend, search.points.shape
+    if isinstance(search, TileSearch):
+        walking = backend.scattered_cost * exact_cost(search, RadiusRule(0, floor=10))
+        if walking > n * _filter_cost(backend, dim):
+            return BruteSearch(backend, search.points)
+    return search
+
+
 def _filter_cost(backend: Backend, dim: int) -> float:
     """Of a pair, relative to measuring it in a tile."""
     return (dim / backend.tile_cost + _FILTER_OVERHEAD) / dim

@@ -13,6 +13,7 @@ _KEYS_PER_WARP = 512  # of `split_keys`
 class CudaSearching(Backend):
     batch_entries = 1 << 26
     tile_cost = 30.0
+    scattered_cost = 30.0  # a thousand warps cannot hide the memory's latency
     few_queries = 8192
     unfiltered_terms = 1 << 26
     dense_points = 0

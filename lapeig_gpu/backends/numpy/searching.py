@@ -13,6 +13,7 @@ _FILTER_ROWS, _FILTER_COLUMNS = 512, 512  # scores that stay in a core's cache
 class NumpySearching(Backend):
     batch_entries = 1 << 23
     tile_cost = 4.0
+    scattered_cost = 1.0
     few_queries = 1024
     unfiltered_terms = 0
     dense_points = 6000
