@@ -67,7 +67,7 @@ def working_unit(magnitude: float) -> float:
     return 1.0 if least <= magnitude <= most or not magnitude else 2.0 ** (math.frexp(magnitude)[1] - 1)
 
 
-def _finite_points(backend: Backend, data: Any, dtype: Any) -> tuple[Array, Csr, Summary]:
+def _finite_points(backend: Backend, data: Any, dtype: Any) -> tuple[Array, Summary]:
     xp = backend.xp
     if is_sparse(data):
         what = "The sparse points as a dense array"
