@@ -35,7 +35,7 @@ class SpectralClustering(ClusterMixin, GraphEstimator):
     n_clusters : int
     n_init : int
         Times that k-means is started afresh.
-    radius, min_neighbors, max_neighbors, kernel, alpha, intrinsic_dim, metric, affinity, search
+    radius, min_neighbors, max_neighbors, kernel, alpha, intrinsic_dim, metric, affinity, search, recall
         As in `LaplacianEigenmaps`, like `device`, `tol`, `max_iter`, `random_state` and `verbose`.
 
     Attributes
@@ -68,6 +68,7 @@ class SpectralClustering(ClusterMixin, GraphEstimator):
         metric: str = "euclidean",
         affinity: str = "radius",
         search: str = "auto",
+        recall: float = 1.0,
         device: str = "auto",
         tol: float = 1e-6,
         max_iter: int = 500,
@@ -85,6 +86,7 @@ class SpectralClustering(ClusterMixin, GraphEstimator):
         self.metric = metric
         self.affinity = affinity
         self.search = search
+        self.recall = recall
         self.device = device
         self.tol = tol
         self.max_iter = max_iter

@@ -2,6 +2,7 @@
 
 import pickle
 import pickletools
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,15 +15,15 @@ from . import clouds
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 
 
+def stored(number, name):
+    """Stores the object once more, so that a migrated one must survive that too."""
+    path = Path(__file__).with_name("stored") / f"{number}-{name}.pickle"
+    return pickle.loads(pickle.dumps(pickle.loads(path.read_bytes())))
+
+
 @pytest.fixture(params=range(1, storage.FORMAT + 1))
 def load(request):
-    """Stores each object once more, so that a migrated one must survive that too."""
-
-    def load(name):
-        path = Path(__file__).with_name("stored") / f"{request.param}-{name}.pickle"
-        return pickle.loads(pickle.dumps(pickle.loads(path.read_bytes())))
-
-    return load
+    return partial(stored, request.param)
 
 
 @pytest.mark.parametrize("name", ["points", "matrix"])
@@ -39,6 +40,18 @@ def test_a_result_with_identical_rows(load):
     np.testing.assert_allclose(result.transform(new), placed, atol=1e-9)
     np.testing.assert_allclose(result.interpolate(np.arange(82.0), new), interpolated, rtol=1e-9)
     np.testing.assert_allclose(result.affinity_matrix() @ np.arange(82.0), product, rtol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["soft", "sparse", "cosine", "mesh"])
+def test_the_graphs_that_came_with_format_2(name):
+    result, new, placed, product = stored(2, name)
+    np.testing.assert_allclose(result.transform(new), placed, atol=1e-9)
+    np.testing.assert_allclose(result.affinity_matrix() @ np.arange(len(product)), product, rtol=1e-9)
+
+
+def test_a_clustering():
+    model, new, labels = stored(2, "clustering")
+    np.testing.assert_array_equal(model.predict(new), labels)
 
 
 def test_a_spectrum(load):
