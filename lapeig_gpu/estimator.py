@@ -5,11 +5,12 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .backends.records import Array
+from .distributed.agreement import open_group
 from .inputs import check_shape, copy_of, home_of, to_host, to_numeric
 from .options import RandomState
 from .pipeline import laplacian_eigenmaps
@@ -61,6 +62,8 @@ class LaplacianEigenmaps(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         Seeds the sample that chooses the radius, an approximate search, and the solver's start.
     verbose : bool or callable
         Print progress to stderr, or pass each `Progress` to the callable.
+    comm : mpi4py communicator, optional
+        Every rank of it fits whichever rows it has, and gets the results of those rows.
 
     Attributes
     ----------
@@ -98,6 +101,7 @@ class LaplacianEigenmaps(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         max_iter: int = 500,
         random_state: RandomState = 0,
         verbose: bool | Listener = False,
+        comm: Any = None,
     ) -> None:
         self.n_components = n_components
         self.radius = radius
@@ -117,13 +121,16 @@ class LaplacianEigenmaps(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         self.max_iter = max_iter
         self.random_state = random_state
         self.verbose = verbose
+        self.comm = comm
 
     def fit(self, X: Any, y: Any = None, *, faces: Any = None) -> Self:
         """Build the graph of the rows of X and find its lowest eigenpairs. `y` is ignored.
 
         With `faces`, X holds the vertices of a mesh, as in `laplacian_eigenmaps`.
         """
-        validate_data(self, X, skip_check_array=True)
+        with open_group(self.comm).job():
+            is_empty_list = isinstance(X, list | tuple) and not X  # in which scikit-learn seeks a first row
+            validate_data(self, np.empty(0) if is_empty_list else X, skip_check_array=True)
         result = laplacian_eigenmaps(X, faces=faces, **self.get_params(deep=False))
         self.result_: Eigenmap = result
         self.embedding_: Array = result.embedding
@@ -180,7 +187,14 @@ class LaplacianEigenmaps(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         """What version 0.1.0 stored lacks the later options and attributes."""
         result = state.get("result_")
         fitted = {} if result is None else {"kernel_": result.kernel, "recall_": result.recall}
-        super().__setstate__({"recall": 1.0} | fitted | state)
+        super().__setstate__({"recall": 1.0, "comm": None} | fitted | state)
+
+    def __sklearn_clone__(self) -> Self:
+        """A communicator cannot be copied, so the clone shares it."""
+        if self.comm is None:
+            return super().__sklearn_clone__()
+        without_comm = type(self)(**self.get_params(deep=False) | {"comm": None})
+        return clone(without_comm).set_params(comm=self.comm)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "result_")

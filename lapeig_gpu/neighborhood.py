@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from scipy.sparse.linalg import LinearOperator
 
 from .backends.records import Array
+from .distributed.agreement import check_same, refuse
 from .eigen.embedding import Components, embed
 from .errors import INPUT, DisconnectedGraphWarning, IfOffered, Message, Option
 from .graph.built import BuiltGraph
@@ -29,10 +30,13 @@ class NeighborhoodGraph:
     It stays on the device that built it, in a form that may take only a bit for each edge. Threads may
     share it. Arrays with a row for each point are in input order.
 
+    If it was built with `comm`, those arrays have this rank's rows, and every rank must call `eigenmap` or
+    `smooth` together. `laplacian` and `affinity_matrix` are refused.
+
     Attributes
     ----------
     n_samples, n_edges : int
-        The rows of X, and the non-zeros of K with its self-loops.
+        The rows of X on all ranks, and the non-zeros of K with its self-loops.
     radius, intrinsic_dim : float, int or None
         ε and the manifold's dimension, where the graph has them.
     kernel, recall : str or None, float
@@ -57,7 +61,7 @@ class NeighborhoodGraph:
         self._built, self._options, self._origin = built, options, origin
         self._backend, self._seed, self._verbose = built.backend, seed, verbose
         geometry = built.geometry
-        self.n_samples: int = built.rows.count
+        self.n_samples: int = built.rows.total
         self.n_edges: int = built.affinity.n_edges
         self.radius: float | None = geometry.radius if geometry else None
         self.intrinsic_dim: int | None = geometry.dim if geometry else None
@@ -68,6 +72,9 @@ class NeighborhoodGraph:
         self.recall: float = getattr(built.definition, "recall", 1.0)
         self.device: str = built.backend.name
         self.seconds = seconds
+        # Fetched now, so that one rank can read them without the others.
+        self._group = built.backend.group
+        self._fetched_degrees = None if self._group.is_alone else built.degrees()
 
     def __repr__(self) -> str:
         facts = f"n_samples={self.n_samples}, n_edges={self.n_edges}, radius={self.radius}"
@@ -80,7 +87,8 @@ class NeighborhoodGraph:
     def degrees(self) -> Array:
         """The row sums of K after any `alpha`, in float64, as the kind of array that X was."""
         with self._backend.activate():
-            return self._origin.restore(self._built.degrees(), self._backend)
+            degrees = self._built.degrees() if self._fetched_degrees is None else self._fetched_degrees.copy()
+            return self._origin.restore(degrees, self._backend)
 
     @property
     def laplacian(self) -> LinearOperator:
@@ -88,10 +96,14 @@ class NeighborhoodGraph:
 
         The result is the kind of array that `values` is, on its device, and float32 if that is.
         """
+        if not self._group.is_alone:  # SciPy's solvers would take a rank's rows for all
+            refuse("The operator `laplacian`")
         return _LaplacianOperator(self._built)
 
     def affinity_matrix(self) -> Any:
         """K after any `alpha`: a SciPy CSR matrix, or a cupyx one if X was on a GPU."""
+        if not self._group.is_alone:
+            refuse("affinity_matrix()")
         with self._backend.activate():
             matrix = self._built.definition.affinity_matrix(self._backend, self.n_edges)
             return self._origin.restore(matrix, self._backend)
@@ -123,11 +135,13 @@ class NeighborhoodGraph:
         >>> bool(np.std(smoothed - X[:, 0]) < 0.05)
         True
         """
-        if isinstance(t, bool) or not (isinstance(t, Real) and 0 <= t < math.inf):
-            raise ValueError(f"t must be a finite number of 0 or more, not {t!r}.")
-        SolverOptions(tol=tol, max_iter=max_iter)
-        with self._backend.activate():
-            columns, restore = read_values(self._backend, values, self.n_samples)
+        with self._group.job(), self._backend.activate():
+            if isinstance(t, bool) or not (isinstance(t, Real) and 0 <= t < math.inf):
+                raise ValueError(f"t must be a finite number of 0 or more, not {t!r}.")
+            SolverOptions(tol=tol, max_iter=max_iter)
+            columns, restore = read_values(self._backend, values, self._built.rows.count)
+            width = {"The number of columns of values": columns.shape[1]}
+            check_same(self._group, {"t": t, "tol": tol, "max_iter": max_iter} | width)
             return restore(smooth(self._built, columns, float(t), tol, max_iter))
 
     def eigenmap(
@@ -164,20 +178,22 @@ class NeighborhoodGraph:
         >>> graph.eigenmap(2, laplacian="unnormalized").eigenvalues.round(3)
         array([0.382, 1.382])
         """
-        options = SolverOptions(
-            n_components=n_components,
-            laplacian=laplacian,
-            drop_null_space=drop_null_space,
-            tol=tol,
-            max_iter=max_iter,
-        )
-        return self._eigenmap(options)
+        with self._group.job():
+            options = SolverOptions(
+                n_components=n_components,
+                laplacian=laplacian,
+                drop_null_space=drop_null_space,
+                tol=tol,
+                max_iter=max_iter,
+            )
+            return self._eigenmap(options)
 
     def _eigenmap(self, options: SolverOptions, warns: bool = True) -> Eigenmap:
         """Warns on behalf of its caller's caller."""
+        check_same(self._group, vars(options))
         check_together(self._options, options)
         built, backend, reporter = self._built, self._backend, Reporter(self._verbose)
-        check_column_count(options.n_components, self.n_samples, built.rows.n_nodes)
+        check_column_count(options.n_components, self.n_samples, built.rows.total_nodes)
         with backend.activate():
             with reporter.stage("solve"):
                 level = built.normalized if options.normalized else built.unnormalized
@@ -204,6 +220,7 @@ class NeighborhoodGraph:
                 seconds=self.seconds | reporter.seconds,
                 _normalized=options.normalized,
                 _definition=self._definition_at_home,
+                _is_partial=not self._group.is_alone,
             )
         if warns and result.n_connected_components > 1:
             message = _describe_components(found.components.sizes, options, self.radius is None)
@@ -219,7 +236,7 @@ class NeighborhoodGraph:
         home = self._origin.backend
         if components.labels is None:
             with home.current():
-                return self._origin.restore(home.xp.zeros(self.n_samples, np.int32))
+                return self._origin.restore(home.xp.zeros(self._built.rows.count, np.int32))
         labels = self._built.rows.of_nodes(self._backend.to_device(components.labels))
         return self._origin.restore(labels, self._backend)
 

@@ -1,17 +1,20 @@
 """Points, affinities or a mesh in, and a graph or its eigenmap out."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
 from .backends import Backend, select_backend
+from .distributed.agreement import check_devices, check_same, common_rows, open_group, refuse
 from .eigen.eigenpairs import solver_bytes
+from .errors import Option
 from .graph.from_cosines import graph_of_cosines
 from .graph.from_matrix import graph_of_matrix
 from .graph.from_points import graph_of_points
 from .graph.nodes import find_nodes
-from .inputs import Origin, check_shape, move, to_numeric
+from .inputs import Origin, move, to_numeric
 from .mesh.eigenmap import mesh_eigenmap
 from .neighborhood import NeighborhoodGraph, check_column_count
 from .options import (
@@ -45,6 +48,7 @@ def neighborhood_graph(
     device: str = "auto",
     random_state: RandomState = 0,
     verbose: bool | Listener = False,
+    comm: Any = None,
 ) -> NeighborhoodGraph:
     """Build the neighbourhood graph of the rows of X, which is exact unless `recall` is below 1.
 
@@ -81,6 +85,8 @@ def neighborhood_graph(
         Seeds the sample that chooses the radius, an approximate search, and the eigensolver's start.
     verbose : bool or callable
         Print progress to stderr, or pass each `Progress` to the callable.
+    comm : mpi4py communicator, optional
+        Every rank of it makes this call with whichever rows it has, and gets the results of those rows.
 
     Returns
     -------
@@ -94,19 +100,19 @@ def neighborhood_graph(
     >>> graph.laplacian @ np.array([0.0, 1, 2, 3])
     array([-1.,  0.,  0.,  1.])
     """
-    options = GraphOptions(
-        radius=radius,
-        min_neighbors=min_neighbors,
-        max_neighbors=max_neighbors,
-        kernel=kernel,
-        alpha=alpha,
-        intrinsic_dim=intrinsic_dim,
-        metric=metric,
-        affinity=affinity,
-        search=search,
-        recall=recall,
-    )
-    with (backend := _backend_for(X, device)).activate():
+    with _job(X, device, comm) as backend:
+        options = GraphOptions(
+            radius=radius,
+            min_neighbors=min_neighbors,
+            max_neighbors=max_neighbors,
+            kernel=kernel,
+            alpha=alpha,
+            intrinsic_dim=intrinsic_dim,
+            metric=metric,
+            affinity=affinity,
+            search=search,
+            recall=recall,
+        )
         return _build(backend, X, options, None, random_state, verbose)
 
 
@@ -132,6 +138,7 @@ def laplacian_eigenmaps(
     max_iter: int = 500,
     random_state: RandomState = 0,
     verbose: bool | Listener = False,
+    comm: Any = None,
 ) -> Eigenmap:
     """Embed the rows of X with the lowest eigenvectors of their neighbourhood graph's Laplacian.
 
@@ -149,7 +156,7 @@ def laplacian_eigenmaps(
     laplacian, drop_null_space, tol, max_iter
         As in `NeighborhoodGraph.eigenmap`.
     radius, min_neighbors, max_neighbors, kernel, alpha, intrinsic_dim, metric, affinity, search, recall
-        As in `neighborhood_graph`, like `device`, `random_state` and `verbose`.
+        As in `neighborhood_graph`, like `device`, `random_state`, `verbose` and `comm`.
 
     Returns
     -------
@@ -162,29 +169,31 @@ def laplacian_eigenmaps(
     >>> bool(abs(np.corrcoef(result.embedding[:, 0], X[:, 0])[0, 1]) > 0.98)
     True
     """
-    graph_options = GraphOptions(
-        radius=radius,
-        min_neighbors=min_neighbors,
-        max_neighbors=max_neighbors,
-        kernel=kernel,
-        alpha=alpha,
-        intrinsic_dim=intrinsic_dim,
-        metric=metric,
-        affinity=affinity,
-        search=search,
-        recall=recall,
-    )
-    solver_options = SolverOptions(
-        n_components=n_components,
-        laplacian=laplacian,
-        drop_null_space=drop_null_space,
-        tol=tol,
-        max_iter=max_iter,
-    )
-    check_together(graph_options, solver_options)
     # One job around both, so that the card's memory is handed back only once the graph is gone.
-    with (backend := _backend_for(X, device)).activate():
+    with _job(X, device, comm) as backend:
+        graph_options = GraphOptions(
+            radius=radius,
+            min_neighbors=min_neighbors,
+            max_neighbors=max_neighbors,
+            kernel=kernel,
+            alpha=alpha,
+            intrinsic_dim=intrinsic_dim,
+            metric=metric,
+            affinity=affinity,
+            search=search,
+            recall=recall,
+        )
+        solver_options = SolverOptions(
+            n_components=n_components,
+            laplacian=laplacian,
+            drop_null_space=drop_null_space,
+            tol=tol,
+            max_iter=max_iter,
+        )
+        check_together(graph_options, solver_options)
         if faces is not None:
+            if not backend.group.is_alone:
+                refuse("A mesh, with ", Option("faces"), ",")
             check_verbose(verbose)
             seed, reporter = draw_seed(random_state), Reporter(verbose)
             return mesh_eigenmap(backend, X, faces, graph_options, solver_options, seed, reporter)
@@ -193,9 +202,15 @@ def laplacian_eigenmaps(
         )
 
 
-def _backend_for(X: Any, device: str) -> Backend:
-    check_device(device)
-    return select_backend(device, Origin.of(X).cuda_index)
+@contextmanager
+def _job(X: Any, device: str, comm: Any) -> Iterator[Backend]:
+    """An error inside is raised on every rank."""
+    with (group := open_group(comm)).job():
+        check_device(device)
+        backend = select_backend(device, Origin.of(X).cuda_index, group)
+        check_devices(backend)
+        with backend.activate():
+            yield backend
 
 
 def _build(
@@ -208,11 +223,17 @@ def _build(
 ) -> NeighborhoodGraph:
     """Given `n_components`, it refuses early what the solver would refuse later."""
     check_verbose(verbose)
-    origin, seed, reporter = Origin.of(X), draw_seed(random_state), Reporter(verbose)
-    data = to_numeric(X, origin.backend)
-    check_shape(data.shape, least_rows=2)
+    group, origin = backend.group, Origin.of(X)
+    check_same(group, vars(options))
+    if not group.is_alone and options.affinity != "radius":
+        refuse(Option("affinity", options.affinity))
+    if not group.is_alone and options.recall < 1:
+        refuse(Option("recall", options.recall), remedy="Leave it at 1, or run it in one process.")
+    verbose = verbose if callable(verbose) or not group.rank else False  # the first rank prints for all
+    seed, reporter = group.agree(draw_seed(random_state)), Reporter(verbose)
+    data, n_rows = common_rows(group, to_numeric(X, origin.backend), origin.backend)
     if n_components:
-        check_column_count(n_components, data.shape[0], data.shape[0])
+        check_column_count(n_components, n_rows, n_rows)
     backend.make_room(solver_bytes(backend, data.shape[0], n_components or _USUAL_COMPONENTS, 4))
     data = move(data, origin.backend, backend)
     if options.affinity == "precomputed":
@@ -224,7 +245,7 @@ def _build(
             nodes = find_nodes(backend, data, options)
         del data
         backend, n = nodes.search.backend, nodes.rows.n_nodes
-        count = min(n_components or _USUAL_COMPONENTS, n)
+        count = min(n_components or _USUAL_COMPONENTS, nodes.rows.total_nodes)
         reserved = solver_bytes(backend, n, count, np.dtype(backend.vector_dtype).itemsize)
         backend.require(reserved, f"{count} vectors and their solver")
         built = graph_of_points(nodes, options, reserved, seed, reporter)

@@ -10,6 +10,7 @@ from . import storage
 from .backends import Backend, NumpyBackend, select_backend
 from .backends.records import Array
 from .cosine_extension import CosineExtension
+from .distributed.agreement import refuse
 from .extension import Averages, Extension
 from .graph.definition import CosineDefinition, Definition, MeshDefinition, PointsDefinition
 from .inputs import Origin, check_shape, home_of, move, to_host, to_numeric
@@ -28,6 +29,9 @@ class Eigenmap:
     """The lowest eigenpairs of a graph's Laplacian, and what it takes to place new points among them.
 
     Arrays with a row for each point are in input order, of the kind that X was and on its device.
+
+    After a fit with `comm` they have this rank's rows, and the other fields describe the whole. Such a result
+    refuses its methods and pickling.
 
     For a mesh, the eigenvalues are the surface's own, `degrees` are the vertices' areas and K holds the
     cotangent weights. `transform` and `interpolate` read the values at the mesh's nearest point.
@@ -83,6 +87,7 @@ class Eigenmap:
     seconds: dict[str, float] = field(repr=False)
     _normalized: bool = field(repr=False)
     _definition: Definition = field(repr=False)
+    _is_partial: bool = field(default=False, repr=False)  # whether other ranks have the rest of the graph
     # For each device that has placed new points: its search, and the embedding there.
     _prepared: dict[str, tuple[_Extension, Array]] = field(default_factory=dict, init=False, repr=False)
 
@@ -109,6 +114,7 @@ class Eigenmap:
         array of shape (m, k)
             Of the kind that X is, on its device.
         """
+        self._check_whole("transform()")
         origin, backend, data = self._open(X, device)
         with backend.activate():
             extension, embedding = self._prepare(backend)
@@ -142,6 +148,7 @@ class Eigenmap:
         array of shape (m,) or (m, c)
             In float64, of the kind that X is and on its device.
         """
+        self._check_whole("interpolate()")
         origin, backend, data = self._open(X, device)
         with backend.activate():
             columns, _ = read_values(backend, values, len(self.embedding))
@@ -151,10 +158,15 @@ class Eigenmap:
 
     def affinity_matrix(self, device: str | None = None) -> Any:
         """K in input order, after any `alpha`: a SciPy CSR matrix, or a cupyx one if X was on a GPU."""
+        self._check_whole("affinity_matrix()")
         home, backend = home_of(self.embedding), self._backend(device, None)
         with backend.activate():
             matrix = self._definition.moved(home, backend).affinity_matrix(backend, self.n_edges)
             return move(matrix, backend, home)
+
+    def _check_whole(self, what: str, remedy: str = "Fit in one process to use it.") -> None:
+        if self._is_partial:
+            refuse(what, remedy=remedy)
 
     def _backend(self, device: str | None, data_index: int | None) -> Backend:
         device = self.device if device is None else device
@@ -189,6 +201,7 @@ class Eigenmap:
         return self._prepared[backend.name]
 
     def __getstate__(self) -> dict[str, Any]:
+        self._check_whole("Pickling a result", "Save its arrays instead, such as `embedding`.")
         definition = self._definition.moved(home_of(self.embedding), NumpyBackend())
         return storage.eigenmap_state(_public_fields(self), self._normalized, definition)
 

@@ -55,6 +55,11 @@ class Backend(Searching):
     def projection_slabs(self) -> int:
         """Work items of `project_subspace` that fill the device."""
 
+    @property
+    def hardware_id(self) -> str:
+        """Tells the devices of one machine apart, even between processes that number them differently."""
+        return self.name
+
     @abstractmethod
     def launch(self, name: str, count: int, *arguments: Any) -> None:
         """Run a kernel over `count` work items. The files in `kernels/` document each one."""

@@ -25,8 +25,8 @@ def open_group(comm: Any) -> Group:
     return group_of(comm) if comm.size > 1 else ALONE
 
 
-def refuse(what: str, remedy: str = "Run it in one process.") -> NoReturn:
-    raise ValueError(Message(what, " is not distributed across ranks. ", remedy))
+def refuse(*what: str | Option, remedy: str = "Run it in one process.") -> NoReturn:
+    raise ValueError(Message(*what, " is not distributed across ranks. ", remedy))
 
 
 def check_same(group: Group, options: dict[str, Any]) -> None:
@@ -56,19 +56,19 @@ def check_devices(backend: Backend) -> None:
             raise DeviceError(Message(cause, Option("device", "cpu"), "."))
 
 
-def common_rows(backend: Backend, data: Any) -> tuple[Any, int]:
+def common_rows(group: Group, data: Any, home: Backend) -> tuple[Any, int]:
     """A rank's rows, in the precision that all together would have, and how many all have.
 
-    A rank with no rows has no say in the columns or the precision.
+    A rank with no rows has no say in the columns or the precision. `home` holds the data.
     """
-    if backend.group.is_alone:
+    if group.is_alone:
         check_shape(data.shape, least_rows=2)
         return data, data.shape[0]
     if is_sparse(data):
-        refuse(Message("A sparse ", INPUT), "Make it dense, or run it in one process.")
+        refuse("A sparse ", INPUT, remedy="Make it dense, or run it in one process.")
     if data.shape[:1] != (0,):
         check_shape(data.shape, least_rows=1)
-    shared = backend.group.share((data.shape, precision_of(data)))
+    shared = group.share((data.shape, precision_of(data)))
     widths = {rank: shape[1] for rank, (shape, _) in enumerate(shared) if shape[0]}
     first_rank, dim = next(iter(widths.items()), (0, 1))
     for rank, other_dim in widths.items():
@@ -77,6 +77,6 @@ def common_rows(backend: Backend, data: Any) -> tuple[Any, int]:
             raise ValueError(Message(INPUT, cause, " Give every rank the same columns."))
     total = sum(shape[0] for shape, _ in shared)
     check_shape((total, dim), least_rows=2)
-    with backend.current():
+    with home.current():
         dtype = np.result_type(*(shared[rank][1] for rank in widths))
         return data.reshape(data.shape[0], dim).astype(dtype, copy=False), total

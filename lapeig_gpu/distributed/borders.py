@@ -4,7 +4,7 @@ import numpy as np
 
 from ..backends import Backend
 from ..backends.records import TILE, Array, Tiles, blocks_of
-from ..neighbors.kd_order import boxes_on_host
+from ..neighbors.kd_order import level_sizes
 from ..neighbors.tiles import TileSearch, count_near_tiles
 from .halo import NO_HALO, Ghosts, Halo
 from .route import Route
@@ -16,10 +16,11 @@ _MANY_POINTS = 1 << 15  # on a rank, from which a box stands for 32 tiles and no
 def border_tiles(search: TileSearch, squared_radii: Array) -> list[Array]:
     """For each rank, the own tiles that come within either one's radius of one of its boxes."""
     backend, xp, points = search.backend, search.backend.xp, search.points
-    level = 2 if len(points) >= _MANY_POINTS else 1
-    greatest_radii = boxes_on_host(backend, squared_radii.reshape(-1, 1), level)[1, :, 0]
-    outlines = backend.group.share((boxes_on_host(backend, points, level), greatest_radii))
-    own = search.row_tiles(points, squared_radii)
+    own, (n_tiles, n_branches, _) = search.row_tiles(points, squared_radii), level_sizes(len(points))
+    level = slice(n_tiles, n_tiles + n_branches) if len(points) >= _MANY_POINTS else slice(n_tiles)
+    outlines = backend.group.share(
+        [backend.to_host(each[level]) for each in (own.lows, own.highs, own.greatest_radii)]
+    )
     return [
         xp.empty(0, np.int64)
         if rank == backend.group.rank
@@ -28,9 +29,9 @@ def border_tiles(search: TileSearch, squared_radii: Array) -> list[Array]:
     ]
 
 
-def _as_tiles(backend: Backend, boxes: np.ndarray, squared_radii: np.ndarray) -> Tiles:
+def _as_tiles(backend: Backend, lows: np.ndarray, highs: np.ndarray, squared_radii: np.ndarray) -> Tiles:
     """A tile for each box, whose points are its two corners over and over."""
-    corners = np.repeat(boxes.transpose(1, 0, 2), TILE // 2, axis=1).reshape(-1, boxes.shape[2])
+    corners = np.repeat(np.stack([lows, highs], axis=1), TILE // 2, axis=1).reshape(-1, lows.shape[1])
     search = TileSearch(backend, backend.to_device(corners))
     return search.row_tiles(search.points, backend.to_device(np.repeat(squared_radii, TILE)))
 

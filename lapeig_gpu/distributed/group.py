@@ -16,7 +16,7 @@ class Group:
     """Every rank must call the same methods in the same order. Values are on the host, unless stated."""
 
     rank, size = 0, 1
-    place_on_node, ranks_on_node = 0, 1
+    place_on_node = 0
     cores: int | None = None  # its share of those that it may run on
 
     @property
@@ -58,6 +58,10 @@ class Group:
     def starts(self, count: int) -> np.ndarray:
         """Where each rank's `count` items start when all are numbered rank by rank, and then their total."""
         return np.cumsum([0, *self.share(count)])
+
+    def count_sharing(self, backend: "Backend") -> int:
+        """The ranks, with this one, that take their memory from its device."""
+        return 1
 
     def on_device(self, backend: "Backend", operation: Callable[[np.ndarray], np.ndarray], array: Any) -> Any:
         """One of the operations above, for an array on the device."""

@@ -23,6 +23,10 @@ class Halo:
         """Values of the own nodes, with those of the ghosts after them. None stays None."""
         return values
 
+    def extend_panel(self, panel: Array) -> Array:
+        """The same into memory that the next call overwrites. Fresh pages would cost more than the copy."""
+        return panel
+
     def fold(self, values: Array) -> Array:
         """The transpose of `extend`: each own node's value plus those of its copies. For sums or a panel."""
         return values
@@ -58,11 +62,19 @@ class Ghosts(Halo):
         self.n_ghosts, self.n_columns = len(numbers), self._first_ghost + len(numbers)
         self._to_owners = Route.by_key(backend, numbers, starts[1:-1])
         self._lent = self._to_owners.send(numbers) - self.first  # own nodes, once for each copy
+        self._panel: Array = None
 
     def extend(self, values: Array) -> Array:
         if values is None:
             return None
-        extended = self._backend.empty((self.n_columns, *values.shape[1:]), values.dtype)
+        return self._fill(self._backend.empty((self.n_columns, *values.shape[1:]), values.dtype), values)
+
+    def extend_panel(self, panel: Array) -> Array:
+        if self._panel is None or (self._panel.shape[1], self._panel.dtype) != (panel.shape[1], panel.dtype):
+            self._panel = self._backend.empty((self.n_columns, panel.shape[1]), panel.dtype)
+        return self._fill(self._panel, panel)
+
+    def _fill(self, extended: Array, values: Array) -> Array:
         extended[: self.n] = values
         if self._first_ghost > self.n:
             extended[self.n : self._first_ghost] = values[-1:]

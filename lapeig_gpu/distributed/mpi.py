@@ -67,7 +67,7 @@ class MpiGroup(Group):
         self._comm = comm.Dup()  # so that no message of the caller's is taken for one of ours
         self.rank, self.size = comm.rank, comm.size
         node = self._comm.Split_type(MPI.COMM_TYPE_SHARED, key=self.rank)
-        self.place_on_node, self.ranks_on_node, own = node.rank, node.size, _allowed_cores()
+        self.place_on_node, own = node.rank, _allowed_cores()
         self.cores = max(1, len(own) // sum(bool(own & other) for other in node.allgather(own)))
         node.Free()
         self._depth, self._has_heard_of_failure = 0, False
@@ -155,6 +155,10 @@ class MpiGroup(Group):
 
     def min(self, values: Any) -> Any:
         return self._reduce(values, MPI.MIN)
+
+    def count_sharing(self, backend: Backend) -> int:
+        device = MPI.Get_processor_name(), backend.hardware_id
+        return self.share(device).count(device)
 
     def exchange(
         self, backend: Backend, sent: Any, send_counts: np.ndarray, out: Any, receive_counts: np.ndarray

@@ -32,7 +32,7 @@ class Partition:
     """`points` are this rank's, in the canonical order, and `places` their places in it among all."""
 
     def __init__(self, backend: Backend, rows: Array) -> None:
-        self._backend, xp, group = backend, backend.xp, backend.group
+        self.backend, xp, group = backend, backend.xp, backend.group
         given = _locations(backend, rows)
         distinct = xp.take(rows, given.rows, axis=0)
         keys = projection(backend, distinct)
@@ -61,11 +61,11 @@ class Partition:
             self.multiplicities = self._to_cells(totals)
 
     def _to_cells(self, values: Array) -> Array:
-        return self._by_cell.send(self._backend.xp.take(values, self._sent, axis=0))
+        return self._by_cell.send(self.backend.xp.take(values, self._sent, axis=0))
 
     def nodes_of_rows(self, nodes: Array) -> tuple[Ghosts, Array]:
         """Given the node of each of `points`: a halo with those of this rank's rows, and their columns."""
-        backend, group = self._backend, self._backend.group
+        backend, group = self.backend, self.backend.group
         numbers = backend.xp.empty_like(self._sent)
         numbers[self._sent] = self._by_cell.reply(nodes + int(group.starts(len(nodes))[group.rank]))
         halo, columns = find_ghosts(backend, len(nodes), self._by_key.reply(numbers[self._of_arrival]))

@@ -47,7 +47,8 @@ def solver_bytes(backend: Backend, n: int, count: int, itemsize: int) -> int:
     """The panels, the arrays of one value a node, and the dense problems."""
     panels, width = block_shape(backend, count)
     basis = min(n, width * (panels + 2 * min(panels, MOST_ACTIVE)))
-    return n * (solver_panels(panels) * width * itemsize + _NODE_BYTES) + 96 * basis**2
+    held = solver_panels(panels) + (not backend.group.is_alone)  # one more takes the ghosts
+    return n * (held * width * itemsize + _NODE_BYTES) + 96 * basis**2
 
 
 def lowest_eigenpairs(

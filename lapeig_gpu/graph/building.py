@@ -6,6 +6,8 @@ from typing import NoReturn
 from ..backends import Backend, csr
 from ..backends.base import describe_bytes
 from ..backends.records import TABLE, Array, Csr
+from ..distributed.edges import joined_edges
+from ..distributed.halo import NO_HALO, Halo
 from ..errors import GraphTooLargeError, Message, Option
 from ..laplacian.operator import Affinity, csr_affinity
 from ..laplacian.tiles import TileLaplacian
@@ -14,7 +16,7 @@ from ..neighbors.search import Search, weigh
 from ..neighbors.tiles import TileSearch
 from ..radius.local import PROBES
 from .nodes import Nodes
-from .soft import scales_of, soft_weights
+from .soft import Scales, scales_of, soft_weights
 from .weight_function import WeightFunction
 
 _TILE_DEGREE = 32  # below it, tiles fall apart into pieces and CSR is faster
@@ -25,10 +27,10 @@ _TILE_BYTES = 6.5 / 1024  # an edge: four bytes for each pair of tiles, and some
 
 
 def weighted_edges(
-    backend: Backend, edges: Csr, squared_radii: Array, weight_function: WeightFunction
+    backend: Backend, edges: Csr, squared_radii: Array, weight_function: WeightFunction, halo: Halo = NO_HALO
 ) -> Csr:
     """K / η(0), from the squared lengths of its edges."""
-    weights = weigh(backend, edges, squared_radii, squared_radii, weight_function.on(backend))
+    weights = weigh(backend, edges, squared_radii, halo.extend(squared_radii), weight_function.on(backend))
     return csr.select(backend, weights, weights.data > 0) if weight_function.kind == TABLE else weights
 
 
@@ -43,10 +45,12 @@ def build_affinity(
     """Like `affinity_of_edges`, for those of the exact search. `reserved` bytes stay free for the solver."""
     search, multiplicities = nodes.search, nodes.multiplicities
     backend, n = search.backend, len(squared_radii)
-    surely_fits = found is not None or backend.has_room(reserved + n * n * _CSR_BYTES)
+    surely_fits = found is not None or (
+        backend.group.is_alone and backend.has_room(reserved + n * n * _CSR_BYTES)
+    )
     if isinstance(search, TileSearch) and weight_function:  # soft weights are always stored as CSR
         degree, left = _check_room(nodes, squared_radii, reserved, may_tile=True)
-        if degree >= _TILE_DEGREE:
+        if backend.group.sum(degree) >= backend.group.size * _TILE_DEGREE:  # all ranks must choose alike
             mask_bytes = int(_MASK_SHARE * left)
             laplacian = TileLaplacian(
                 search, squared_radii, weight_function, alpha, mask_bytes, multiplicities
@@ -54,27 +58,33 @@ def build_affinity(
             return laplacian.affinity(), None
     elif not surely_fits:
         _check_room(nodes, squared_radii, reserved, may_tile=False)
-    edges = search.joined(search.points, squared_radii, squared_radii, found)
-    return affinity_of_edges(nodes, edges, squared_radii, weight_function, alpha)
+    edges, halo = joined_edges(search, squared_radii, found)
+    return affinity_of_edges(nodes, edges, squared_radii, weight_function, alpha, halo)
 
 
 def affinity_of_edges(
-    nodes: Nodes, edges: Csr, squared_radii: Array, weight_function: WeightFunction | None, alpha: float
+    nodes: Nodes,
+    edges: Csr,
+    squared_radii: Array,
+    weight_function: WeightFunction | None,
+    alpha: float,
+    halo: Halo = NO_HALO,
 ) -> tuple[Affinity, Array | None]:
     """From all the edges. With no weight function they get soft weights, and `Scales.nearest` comes too."""
     backend = nodes.search.backend
     if weight_function:
-        weights = weighted_edges(backend, edges, squared_radii, weight_function)
-        return csr_affinity(backend, weights, alpha, nodes.multiplicities), None
+        weights = weighted_edges(backend, edges, squared_radii, weight_function, halo)
+        return csr_affinity(backend, weights, alpha, nodes.multiplicities, halo), None
     scales = scales_of(backend, edges, squared_radii)
-    weights = soft_weights(backend, edges, scales, scales)
-    return csr_affinity(backend, weights, 0, nodes.multiplicities), scales.nearest
+    weights = soft_weights(backend, edges, scales, Scales(*map(halo.extend, scales)))
+    return csr_affinity(backend, weights, 0, nodes.multiplicities, halo), scales.nearest
 
 
 def _check_room(nodes: Nodes, squared_radii: Array, reserved: int, may_tile: bool) -> tuple[float, float]:
     """The mean degree, and the bytes that the graph leaves free."""
-    search = nodes.search
-    degree, spare = _mean_degree(search, squared_radii), search.backend.free_bytes() - reserved
+    search, backend = nodes.search, nodes.search.backend
+    degree, sharing = _mean_degree(search, squared_radii), backend.group.count_sharing(backend)
+    spare = backend.free_bytes() // sharing - reserved
     if (size := _graph_bytes(search, degree, may_tile)) > spare:
         _refuse(search, squared_radii, degree, size, spare, nodes.unit)
     return degree, spare - size

@@ -53,7 +53,7 @@ class BuiltGraph:
         if not (self.geometry and self.geometry.has_one_radius):
             return None
         radius, dim, weight_function = self.geometry[:3]
-        factor = weight_function.manifold_factor(normalized, self.rows.count, dim, radius)
+        factor = weight_function.manifold_factor(normalized, self.rows.total, dim, radius)
         return values * factor if 0 < factor < math.inf else None
 
     @cached_property

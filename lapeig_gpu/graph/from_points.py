@@ -5,13 +5,13 @@ from dataclasses import replace
 from ..approximate.search import approximate_graph
 from ..backends import Backend
 from ..backends.records import Array
+from ..distributed.radii import node_radii
 from ..errors import Message, Option
 from ..laplacian.operator import Affinity, product_of
 from ..neighbors.rule import RadiusRule
 from ..options import GraphOptions
 from ..progress import Reporter
 from ..radius.automatic import NeighborDistances, choose_radius
-from ..radius.local import local_radii
 from .building import affinity_of_edges, build_affinity
 from .built import BuiltGraph, Geometry
 from .definition import PointsDefinition
@@ -26,13 +26,13 @@ def graph_of_points(
     nodes: Nodes, options: GraphOptions, reserved: int, seed: int, reporter: Reporter
 ) -> BuiltGraph:
     """`reserved` bytes stay free for the solver."""
-    search, unit, n_rows = nodes.search, nodes.unit, nodes.rows.count
-    if nodes.rows.n_nodes == 1:
+    search, unit, n_rows = nodes.search, nodes.unit, nodes.rows.total
+    if nodes.rows.total_nodes == 1:
         raise ValueError(f"All {n_rows:,} points are identical, so there is no shape to embed.")
     weight_function = WeightFunction.of(options.kernel)
 
     with reporter.stage("radius"):
-        distances = NeighborDistances(search, nodes.by_rank, seed)
+        distances = NeighborDistances(search, nodes.by_rank, seed, nodes.rows.ranks)
         dim = distances.intrinsic_dim() if options.intrinsic_dim == "auto" else int(options.intrinsic_dim)
         radius, floor, ceiling, is_soft = choose_radius(options, distances, n_rows, dim, unit)
         rule = RadiusRule(squared(radius / unit, search.points), floor, ceiling)
@@ -42,7 +42,7 @@ def graph_of_points(
             squared_radii, found = approximate.squared_radii, None
         else:
             forecast_search(search, rule, reporter, offers_recall=options.recall == 1)
-            squared_radii, found = local_radii(search, search.points, rule)
+            squared_radii, found = node_radii(search, rule)
 
     with reporter.stage("graph"):
         search.backend.make_room(reserved)
@@ -90,7 +90,7 @@ def _count_own_radii(
         return 0, 0, True
 
     def total(values: Array) -> float:
-        return backend.summarize(product_of(values, affinity.multiplicities)).total
+        return backend.summarize_all(product_of(values, affinity.multiplicities)).total
 
     is_wider, is_narrower = squared_radii > rule.squared_radius, squared_radii < rule.squared_radius
     volumes = 1 / affinity.plain_degrees

@@ -6,9 +6,10 @@ import numpy as np
 
 from ..backends import Backend
 from ..backends.records import Array
+from ..distributed.partition import Partition
 from ..errors import INPUT, Message, Option
 from ..inputs import read_points, read_sparse_points, stays_sparse, working_unit
-from ..neighbors.choosing import choose_index, is_small
+from ..neighbors.choosing import Index, choose_index, is_small
 from ..neighbors.duplicates import Locations, find_locations, find_sparse_locations
 from ..neighbors.search import Search
 from ..neighbors.sparse import SparseSearch
@@ -44,11 +45,22 @@ def find_nodes(backend: Backend, data: Any, options: GraphOptions, drops_strays:
         raise ValueError(Message(given, f" must be at most {dim}, the number of columns of ", INPUT, "."))
     if options.search == "auto" and not drops_strays and stays_sparse(data):
         return _sparse_nodes(backend, data, options)
-    for_rows = backend if is_small(n, 0) else backend.with_tiles()
+    for_rows = backend if is_small(n, 0) and backend.group.is_alone else backend.with_tiles()
     points, magnitude = read_points(for_rows, data, options.metric, drops_strays)
     unit = working_unit(magnitude)
     points = points if unit == 1 else points / unit
+    if not backend.group.is_alone:
+        return _spread_nodes(Partition(for_rows, points), options, unit)
     return _index(backend, points, find_locations(for_rows, points), options, unit)
+
+
+def _spread_nodes(partition: Partition, options: GraphOptions, unit: float) -> Nodes:
+    """The nodes of this rank's cell, which need not be those of its rows."""
+    search, order = _choose_index(partition.backend, partition.points, options, unit)
+    by_rank, multiplicities = inverse_of(search.backend, order), partition.multiplicities
+    halo, nodes = partition.nodes_of_rows(by_rank)
+    rows = Rows(search.backend, len(order), nodes, partition.places[order], halo)
+    return Nodes(search, rows, None if multiplicities is None else multiplicities[order], by_rank, unit)
 
 
 def _sparse_nodes(backend: Backend, data: Any, options: GraphOptions) -> Nodes:
@@ -63,11 +75,14 @@ def _index(
     backend: Backend, points: Array, locations: Locations, options: GraphOptions, unit: float
 ) -> Nodes:
     """The k-d order starts from the order of the locations, so the order of the rows changes no bit."""
+    search, ranks = _choose_index(backend, backend.xp.take(points, locations.rows, axis=0), options, unit)
+    return _number(search, ranks, locations, unit)
+
+
+def _choose_index(backend: Backend, points: Array, options: GraphOptions, unit: float) -> Index:
     given = 0.0 if isinstance(options.radius, str) else squared(options.radius / unit, points)
     has_floor = not given or options.min_neighbors not in ("auto", 0)
-    distinct = backend.xp.take(points, locations.rows, axis=0)
-    search, ranks = choose_index(backend, distinct, options.search, given, has_floor)
-    return _number(search, ranks, locations, unit)
+    return choose_index(backend, points, options.search, given, has_floor)
 
 
 def _number(search: Search, ranks: Array, locations: Locations, unit: float) -> Nodes:

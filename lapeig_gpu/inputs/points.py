@@ -10,7 +10,8 @@ from ..backends.records import Array, Csr, Summary
 from ..errors import INPUT, Message, Option
 from ..neighbors.rechecking import recheck
 from .arrays import is_sparse, precision_of
-from .wild_values import check_wild_values, largest_entry, place_of
+from .places import find_first, place_of, row_at
+from .wild_values import check_wild_values, largest_entry
 
 _SAFE_MAGNITUDES = 2.0**-20, 2.0**40  # whose squared differences stay well within float32
 _FARTHEST = 1e17  # in working units; a sum of such squares would overflow float32
@@ -50,12 +51,12 @@ def far_beyond(row: int, column: int, value: float) -> ValueError:
     )
 
 
-def not_finite(row: int, column: int, value: float) -> ValueError:
+def not_finite(row: int | str, column: int, value: float) -> ValueError:
     fault, place = "NaN" if math.isnan(value) else "infinity", f"first at row {row}, column {column}"
     return ValueError(Message(INPUT, f" contains {fault}, {place}. Drop or impute those rows."))
 
 
-def zero_row(row: int, option: str = "metric") -> ValueError:
+def zero_row(row: int | str, option: str = "metric") -> ValueError:
     cause = f"Row {row} of ", INPUT, " is all zeros, so it has no direction for ", Option(option, "cosine")
     other = (", or use ", Option("metric", "euclidean")) if option == "metric" else ()
     return ValueError(Message(*cause, ". Drop such rows", *other, "."))
@@ -75,11 +76,11 @@ def _finite_points(backend: Backend, data: Any, dtype: Any) -> tuple[Array, Summ
         data = data.toarray()
     with np.errstate(over="ignore"):
         points = xp.ascontiguousarray(data, dtype)
-    summary = backend.summarize(points)
+    summary = backend.summarize_all(points)
     # The total of finite values can overflow too, so it only raises the suspicion.
-    if not math.isfinite(summary.total) and backend.summarize(broken := ~xp.isfinite(points)).total:
-        row, column = place_of(backend, broken)
-        raise not_finite(row, column, float(points[row, column]))
+    if not math.isfinite(summary.total) and backend.summarize_all(broken := ~xp.isfinite(points)).total:
+        place = find_first(backend, broken)
+        raise not_finite(place.row_name, place.column, float(row_at(backend, points, place)[place.column]))
     return points, summary
 
 
@@ -100,8 +101,8 @@ def pairs_with_origin(backend: Backend, points: Any) -> Csr:
 
 def _unit_rows(backend: Backend, points: Array) -> Array:
     peaks = _row_peaks(backend, points)
-    if not backend.summarize(peaks).least:
-        raise zero_row(place_of(backend, peaks == 0)[0])
+    if not backend.summarize_all(peaks).least:
+        raise zero_row(find_first(backend, peaks == 0).row_name)
     rows = points / peaks  # so that no square overflows
     origin, radii = backend.xp.zeros_like(rows[:1]), backend.xp.zeros(len(rows), rows.dtype)
     norms = recheck(backend, rows, origin, pairs_with_origin(backend, rows), radii, None).pairs.data

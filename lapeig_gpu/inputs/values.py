@@ -14,12 +14,12 @@ def read_values(backend: Backend, values: Any, n: int) -> tuple[Array, Callable[
     """Finite (n, c) columns on the backend, and the way back to the caller's shape, kind and device."""
     origin = Origin.of(values)
     values = to_numeric(values, origin.backend, "values")
-    if values.ndim not in (1, 2) or values.shape[0] != n or not math.prod(values.shape):
+    if values.ndim not in (1, 2) or values.shape[0] != n or not (width := math.prod(values.shape[1:])):
         raise ValueError(f"values must have a row for each of the {n:,} points, not shape {values.shape}.")
     columns = move(values, origin.backend, backend)
     columns = columns.toarray() if is_sparse(columns) else columns
-    columns = backend.xp.ascontiguousarray(columns, precision_of(columns)).reshape(n, -1)
-    if not math.isfinite(backend.summarize(columns).total):
+    columns = backend.xp.ascontiguousarray(columns, precision_of(columns)).reshape(n, width)
+    if not math.isfinite(backend.summarize_all(columns).total):
         raise ValueError("values contains NaN or infinity. Impute them, or leave those points out.")
     trailing_shape = values.shape[1:]
-    return columns, lambda result: origin.restore(result.reshape(-1, *trailing_shape), backend)
+    return columns, lambda result: origin.restore(result.reshape(len(result), *trailing_shape), backend)

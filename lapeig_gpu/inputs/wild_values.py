@@ -15,6 +15,7 @@ from ..backends import Backend
 from ..backends.records import Array, Summary
 from ..errors import INPUT, Message
 from ..neighbors.duplicates import row_dots
+from .places import find_first, row_at
 
 _SAMPLED_ROWS, _SAMPLED_ENTRIES = 64, 1 << 15
 _FAR = 100  # times the spread of the other values
@@ -38,11 +39,6 @@ def largest_entry(summary: Summary) -> float:
     return max(summary.least, summary.greatest, key=abs)
 
 
-def place_of(backend: Backend, flags: Array) -> tuple[int, int]:
-    """The row and column of the first true entry."""
-    return divmod(int(backend.xp.flatnonzero(flags)[0]), flags.shape[1])
-
-
 def check_wild_values(
     backend: Backend,
     points: Array,
@@ -56,7 +52,8 @@ def check_wild_values(
     Where the points are only some of the input's columns, `column_numbers` says which.
     """
     named = partial(_named, backend, points, column_numbers or range(points.shape[1]))
-    bulk, precision = _sample_bulk(backend, points, unit), np.finfo(points.dtype)
+    n = backend.group.sum(len(points))
+    bulk, precision = _sample_bulk(backend, points, n, unit), np.finfo(points.dtype)
     # Neighbours are about a thousandth of the spread apart.
     if unit > 1 and 0 < bulk.spread / unit < 1000 * float(precision.smallest_normal) ** 0.5:
         harm = f"beside which the distances between the other rows vanish in {points.dtype}"
@@ -67,20 +64,24 @@ def check_wild_values(
         # Distances from so far away round to steps of this size, and each step holds its share of the points.
         offsets = [abs(value - median) for median in (bulk.low, bulk.high)]
         step = float(precision.eps) * max(offsets)
-        is_suspect = min(offsets) > _FAR * bulk.spread and step * len(points) > _NEAREST * bulk.spread
-        if is_suspect and _ties_with_many(backend, points, value, unit):
+        is_suspect = min(offsets) > _FAR * bulk.spread and step * n > _NEAREST * bulk.spread
+        if is_suspect and _ties_with_many(backend, points, n, value, unit):
             harm = f"so far from the other rows that {points.dtype} cannot tell which are nearest"
             raise named(value, harm)
 
 
-def _sample_bulk(backend: Backend, points: Array, unit: float) -> _Bulk:
+def _sample_bulk(backend: Backend, points: Array, n: int, unit: float) -> _Bulk:
     count = max(16, min(_SAMPLED_ROWS, _SAMPLED_ENTRIES // points.shape[1]))
-    sample = backend.to_host(points[:: max(1, len(points) // count)]).astype(np.float64) / unit
+    sample = _gathered(backend, backend.to_host(points[:: max(1, n // count)])).astype(np.float64) / unit
     medians = np.sort(sample, axis=0)[len(sample) // 2]
     gaps = np.sort(abs(sample[1:] - sample[:-1]).max(axis=1))
     gaps = gaps[gaps > 0]
     spread = gaps[len(gaps) // 4] if len(gaps) else 0
     return _Bulk(*(float(each) * unit for each in (medians.min(), medians.max(), spread)))
+
+
+def _gathered(backend: Backend, values: np.ndarray) -> np.ndarray:
+    return np.concatenate(backend.group.share(values))
 
 
 def _is_marker(value: float, dtype: np.dtype) -> bool:
@@ -94,38 +95,42 @@ def _is_marker(value: float, dtype: np.dtype) -> bool:
 
 def _stands_apart(backend: Backend, points: Array, value: float, bulk: _Bulk) -> bool:
     """Whether the value is in under a third of its column's rows, and the others vary far away from it."""
-    column = backend.to_host(points[:, place_of(backend, points == value)[1]])
+    group, column = backend.group, backend.to_host(points[:, find_first(backend, points == value).column])
     others = column[column != value]
-    if 3 * len(others) <= 2 * len(column):
+    if 3 * group.sum(len(others)) <= 2 * group.sum(len(column)):
         return False
-    least, greatest = float(others.min()), float(others.max())
+    least, greatest = (
+        group.min(float(others.min(initial=np.inf))),
+        group.max(float(others.max(initial=-np.inf))),
+    )
     gap = max(value - greatest, least - value)
     return least < greatest and gap > _FAR * max(greatest - least, bulk.spread)
 
 
-def _ties_with_many(backend: Backend, points: Array, value: float, unit: float) -> bool:
+def _ties_with_many(backend: Backend, points: Array, n: int, value: float, unit: float) -> bool:
     """Whether the nearest neighbours of the value's row, ties included, are a crowd of distinct points."""
-    xp, (n, dim) = backend.xp, points.shape
-    origin, parts = points[place_of(backend, points == value)[0]] / unit, []
-    for first in range(0, n, step := max(1, _CHUNK // dim)):
+    origin = backend.to_device(row_at(backend, points, find_first(backend, points == value))) / unit
+    parts = [np.empty(0, points.dtype)]
+    for first in range(0, len(points), step := max(1, _CHUNK // points.shape[1])):
         offsets = points[first : first + step] / unit - origin
         parts.append(backend.to_host(row_dots(backend, offsets, offsets)).astype(points.dtype))
     squares = np.concatenate(parts)
     squares[squares == 0] = np.inf  # copies of a point are not its neighbours
     rank = min(_NEAREST, n // 4)
-    nearest = np.flatnonzero((squares <= np.partition(squares, rank)[rank]) & np.isfinite(squares))
-    most = max(rank + 1, min(_MANY_TIES, n // 2))
-    if len(nearest) <= most:
+    least = np.partition(squares, rank)[: rank + 1] if len(squares) > rank else squares
+    nearest = np.flatnonzero((squares <= np.sort(_gathered(backend, least))[rank]) & np.isfinite(squares))
+    most, count = max(rank + 1, min(_MANY_TIES, n // 2)), backend.group.sum(len(nearest))
+    if count <= most:
         return False
-    some = backend.to_device(nearest[:: max(1, len(nearest) // (10 * most))])
-    return len(np.unique(backend.to_host(xp.take(points, some, axis=0)), axis=0)) > most
+    some = backend.xp.take(points, backend.to_device(nearest[:: max(1, count // (10 * most))]), axis=0)
+    return len(np.unique(_gathered(backend, backend.to_host(some)), axis=0)) > most
 
 
 def _named(
     backend: Backend, points: Array, column_numbers: Sequence[int], value: float, harm: str
 ) -> ValueError:
     flags = points == value
-    (row, column), count = place_of(backend, flags), int(backend.summarize(flags).total)
+    (_, _, column, row), count = find_first(backend, flags), int(backend.summarize_all(flags).total)
     place = f"row {row}, column {column_numbers[column]}" + (
         f" and {count - 1:,} other place(s)" if count > 1 else ""
     )

@@ -53,10 +53,10 @@ class CsrLaplacian(Laplacian):
         self.product = csr.Product(backend, weights)
 
     def apply(self, x: Array, out: Array) -> Array:
-        return self.product.of_differences(self.halo.extend(x), out, is_exact=True)
+        return self.product.of_differences(self.halo.extend_panel(x), out, is_exact=True)
 
     def apply_to_direction(self, w: Array, out: Array) -> Array:
-        return self.product.of_differences(self.halo.extend(w), out, is_exact=False)
+        return self.product.of_differences(self.halo.extend_panel(w), out, is_exact=False)
 
     def as_csr(self) -> "CsrLaplacian":
         return self

@@ -75,10 +75,10 @@ class TileLaplacian(Laplacian):
         return Affinity(self, *self._degrees, self._n_edges)
 
     def apply(self, x: Array, out: Array) -> Array:
-        return self.backend.apply_tiles(self.graph, self.halo.extend(x), out)
+        return self.backend.apply_tiles(self.graph, self.halo.extend_panel(x), out)
 
     def apply_to_direction(self, w: Array, out: Array) -> Array:
-        self.backend.apply_tiles_to_direction(self.graph, extended := self.halo.extend(w), out)
+        self.backend.apply_tiles_to_direction(self.graph, extended := self.halo.extend_panel(w), out)
         if extended is not w and self.backend.rounds_directions:
             w[:] = extended[: self.n]
         return out

@@ -52,7 +52,7 @@ class SmoothedAggregation(Coarsening):
 
     def restrict(self, jacobi: Jacobi, rhs: Array, scratch: Array, out: Array) -> Array:
         laplacian, backend = self._laplacian, self._laplacian.backend
-        residual = laplacian.product.relax(jacobi, laplacian.halo.extend(rhs), None, scratch)
+        residual = laplacian.product.relax(jacobi, laplacian.halo.extend_panel(rhs), None, scratch)
         if backend.group.is_alone:
             return self.restriction(residual, out)
         with_ghost_rows = backend.empty((self.restriction.n_rows, out.shape[1]), out.dtype)
@@ -61,8 +61,10 @@ class SmoothedAggregation(Coarsening):
 
     def prolong(self, jacobi: Jacobi, correction: Array, rhs: Array, scratch: Array) -> Array:
         # The first sweep's result, steps * rhs, is cheaper to redo than to keep.
-        self.prolongation(self._coarse_halo.extend(correction), scratch, base=rhs, base_factors=jacobi.steps)
-        return self._laplacian.product.relax(jacobi, rhs, self._laplacian.halo.extend(scratch), rhs)
+        self.prolongation(
+            self._coarse_halo.extend_panel(correction), scratch, base=rhs, base_factors=jacobi.steps
+        )
+        return self._laplacian.product.relax(jacobi, rhs, self._laplacian.halo.extend_panel(scratch), rhs)
 
 
 def _sparse_smoothing(laplacian: CsrLaplacian, tentative: Csr) -> Csr | None:

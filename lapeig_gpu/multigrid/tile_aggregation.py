@@ -73,7 +73,7 @@ class TileAggregation(Coarsening):
             # The weights are nearly flat, so the sweep can count neighbours in place of a product.
             masks = graph.tiles, graph.pairs, graph.has_all_masks, self._pieces, laplacian.neighbour_counts
             count, width = len(graph.pairs.cut_stop), Constant(rhs.shape[1])
-            correction = self.coarse.halo.extend(correction)
+            correction = self.coarse.halo.extend_panel(correction)
             backend.launch("prolong_and_smooth", count, *masks, _ENOUGH_FULL, jacobi, correction, width, rhs)
             return rhs
         guess = backend.empty(rhs.shape, rhs.dtype)

@@ -2,11 +2,14 @@
 
 import math
 import sys
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from ..backends.records import Array
+from ..distributed.sample import SpreadSample
 from ..neighbors.search import Search
 from ..options import GraphOptions
 from .local import nearest_squared_distances
@@ -32,25 +35,33 @@ class NeighborDistances:
     The distances stay on the device. The host gets the mean logarithm at each rank.
     """
 
-    def __init__(self, search: Search, canonical: Array, seed: int) -> None:
-        """`canonical` lists the search's points in an order that ignores the input's order and units."""
-        backend, self._search, self.n = search.backend, search, len(search.points)
+    def __init__(self, search: Search, canonical: Array, seed: int, places: Array = None) -> None:
+        """`canonical` lists the search's points in an order that ignores the input's order and units.
+
+        In a group, `places` has each point's place in that order among the points of all.
+        """
+        backend, self._search, self.n = search.backend, search, search.backend.group.sum(len(search.points))
         picks = np.random.default_rng(seed).choice(self.n, min(self.n, _SAMPLES), replace=False)
-        self._rows = canonical[backend.to_device(picks.astype(np.int32))]
-        self._rows.sort()  # queries are fastest in the search's own order
+        self._nearest: Callable[[int], Array]  # [sample][k - 1], up to a rank
+        if backend.group.is_alone:
+            rows = canonical[backend.to_device(picks.astype(np.int32))]
+            rows.sort()  # queries are fastest in the search's own order
+            self._nearest = partial(nearest_squared_distances, search, rows)
+        else:
+            self._nearest = SpreadSample(search, canonical, places, picks).nearest_squared_distances
         self._squared_distances: Array = None  # [k - 1][sample]
         self._mean_logs = np.empty(0)  # [k - 1]
         self.base_rank = min(max(2, min(self.n // 4, 10)), self.n - 1)
 
     def _measure(self, rank: int) -> None:
         """Searches again if the distances do not yet go up to `rank`."""
-        backend, rank, samples = self._search.backend, min(rank, self.n - 1), len(self._rows)
+        backend, rank, samples = self._search.backend, min(rank, self.n - 1), min(self.n, _SAMPLES)
         if rank <= len(self._mean_logs):
             return
-        nearest = nearest_squared_distances(self._search, self._rows, rank)
+        nearest = self._nearest(rank)
         by_rank, means = backend.xp.empty((rank, samples), nearest.dtype), backend.xp.empty(rank)
         backend.launch("mean_log_distances", rank, nearest, samples, sys.float_info.max, by_rank, means)
-        self._squared_distances, self._mean_logs = by_rank, backend.to_host(means)
+        self._squared_distances, self._mean_logs = by_rank, backend.group.agree(backend.to_host(means))
 
     def dimension(self, first: int, last: int) -> float:
         """The inverse slope of the mean log distance against log k."""

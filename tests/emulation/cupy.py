@@ -121,7 +121,7 @@ class Pool:
 
 
 class Device(contextlib.nullcontext):
-    id = 0
+    id, pci_bus_id = 0, "0000:00:00.0"
 
     def __init__(self, card):
         super().__init__()

@@ -109,6 +109,10 @@ class CupyBackend(CudaBackend):
         attribute = cupy.cuda.runtime.cudaDevAttrMultiProcessorCount
         self.resident_warps = 64 * cupy.cuda.runtime.deviceGetAttribute(attribute, device.id)
 
+    @property
+    def hardware_id(self) -> str:
+        return self._device.pci_bus_id
+
     @contextmanager
     def activate(self) -> Iterator[None]:
         """Works on the caller's current stream, and hands back what the job added to CuPy's pool."""

@@ -1,0 +1,35 @@
+"""python -m tests.ranks FOLDER DEVICE:CASE ...: runs the cases, and writes each rank's failures to FOLDER."""
+
+import json
+import sys
+import time
+import traceback
+import warnings
+from contextlib import nullcontext
+from pathlib import Path
+
+from mpi4py import MPI
+
+from lapeig_gpu import DisconnectedGraphWarning
+
+from ..emulation.install import emulated_cuda
+from .cases import CASES
+
+
+def main(folder, *names):
+    warnings.simplefilter("error", RuntimeWarning)
+    warnings.simplefilter("ignore", DisconnectedGraphWarning)
+    comm, failures = MPI.COMM_WORLD, {}
+    for name in names:
+        device, case = name.split(":")
+        start, failures[name] = time.perf_counter(), ""
+        try:
+            with emulated_cuda() if device == "emulated" else nullcontext():
+                CASES[case](comm, "cpu" if device == "cpu" else "cuda")
+        except Exception:
+            failures[name] = traceback.format_exc()
+        print(f"{comm.rank} {name} {time.perf_counter() - start:.1f} s {failures[name]}", flush=True)
+    Path(folder, f"{comm.rank}.json").write_text(json.dumps(failures))
+
+
+main(*sys.argv[1:])
