@@ -21,8 +21,8 @@ InputFile = Annotated[
     Path,
     Argument(
         metavar="FILE",
-        help="CSV, TSV, TXT, Parquet, NPY, NPZ, MAT, MTX, h5ad, XYZ, PTS, PCD, LAS, LAZ, PLY, OBJ, OFF, STL, "
-        "VTK, VTP or VTU, perhaps gzipped.",
+        help="CSV, TSV, TXT, Parquet, NPY, NPZ, MAT, MTX, h5ad, XYZ, PTS, PCD, LAS, LAZ, PLY, OBJ, OFF, STL "
+        "or VTK, perhaps gzipped.",
     ),
 ]
 Columns = Annotated[

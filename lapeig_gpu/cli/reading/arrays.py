@@ -110,6 +110,8 @@ def read_matlab(path: Path, options: ReadOptions) -> Table | Array:
         if matlab.matfile_version(file)[0] < 2:
             return _from_named(_matlab_arrays(loadmat(file, simplify_cells=True)), options)
     # Version 7.3 is HDF5, which SciPy does not read.
+    if is_gzipped(path):
+        raise CommandError(f"{path} is a MATLAB 7.3 file, which cannot be read while gzipped. Unpack it.")
     return _from_named(_matlab_arrays(import_extra("pymatreader", "mat").read_mat(path)), options)
 
 

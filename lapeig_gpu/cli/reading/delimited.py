@@ -1,5 +1,6 @@
 """Text tables, parsed by Arrow. Only coordinates become numbers, so that ids and labels stay as written."""
 
+import codecs
 import csv
 import io
 import re
@@ -19,7 +20,7 @@ from .columns import choose_coordinates
 from .layout import Layout, find_layout
 from .model import ReadOptions, Table, position_names, to_arrow, to_numpy
 from .numbers import MISSING_WORDS, is_text, matches
-from .sources import check_count, format_suffix, is_gzipped, open_bytes
+from .sources import arrow_reader, check_count, format_suffix, is_gzipped, open_bytes
 
 _HEAD_LINES = 200
 _PTS_NAMES = {4: "x y z intensity", 6: "x y z red green blue", 7: "x y z intensity red green blue"}
@@ -57,7 +58,7 @@ class _TextFile:
         # The first lines suggest which columns to parse as numbers. If that fails, the text shows why.
         with suppress(pa.ArrowInvalid, CommandError):
             text = _single_spaced(head.encode()) if is_aligned else head.encode()
-            start = self._as_table(self._parse(pa.BufferReader(text), 0))
+            start = self._as_table(self._parse(arrow_reader(text), 0))
             numbers = choose_coordinates(start, self._options)
             cells = self._parse(self._open(is_aligned), layout.first_line, numbers)
         # Among numbers, an empty row looks like a row of missing values.
@@ -73,16 +74,20 @@ class _TextFile:
 
     def _open(self, is_aligned: bool) -> Any:
         file = pa.input_stream(str(self._path), "gzip" if is_gzipped(self._path) else None)
-        file = pa.transcoding_input_stream(file, self._options.encoding, "utf-8")
-        return pa.BufferReader(_single_spaced(file.read_buffer())) if is_aligned else file
+        if codecs.lookup(self._options.encoding).name != "utf-8":
+            file = arrow_reader(file.read().decode(self._options.encoding).encode())
+        return arrow_reader(_single_spaced(file.read_buffer())) if is_aligned else file
 
     def _parse(self, file: Any, skipped: int, numbers: Collection[int] = (), **parsing: Any) -> pa.Table:
         names = position_names(self._layout.width)
         types = dict.fromkeys(names, pa.string()) | {names[place]: pa.float64() for place in numbers}
+        # Only the reading as text has `parsing`. It calls back into Python, in the order of the rows.
         block = max(1 << 20, 64 * max(map(len, self._lines)))
         return pyarrow.csv.read_csv(
             file,
-            pyarrow.csv.ReadOptions(skip_rows=skipped, column_names=names, block_size=block),
+            pyarrow.csv.ReadOptions(
+                skip_rows=skipped, column_names=names, block_size=block, use_threads=not parsing
+            ),
             pyarrow.csv.ParseOptions(delimiter=self._layout.separator, **parsing),
             pyarrow.csv.ConvertOptions(
                 column_types=types, null_values=MISSING_WORDS, decimal_point=self._layout.decimal_mark

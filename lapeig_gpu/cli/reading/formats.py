@@ -22,7 +22,7 @@ _READERS: dict[str, Callable[[Path, ReadOptions], Table | Array]] = {
     ".ply": meshes.read_ply,
     ".obj": meshes.read_obj,
     ".off": meshes.read_off,
-    **dict.fromkeys((".stl", ".vtk", ".vtp", ".vtu"), meshes.read_mesh),
+    **dict.fromkeys((".stl", ".vtk"), meshes.read_mesh),
     **dict.fromkeys((".las", ".laz"), scans.read_las),
     ".pcd": scans.read_pcd,
 }

@@ -18,7 +18,7 @@ _is_dressed_number = re.compile(DRESSED_NUMBER).match
 _is_missing = re.compile(MISSING).match
 _may_be_thousands = re.compile(r"[-+−]?[1-9]\d?\d?,\d\d\d$").match
 _COMMENT_MARK = re.compile(
-    r"^\s*(#+\s+|#(?=[a-z]|[A-Z]\w*\W)|//\s*)"
+    r"^\s*(#+\s+|#(?=[a-z]|[A-Z]\w*[,;|\s])|//\s*)"
 )  # as NumPy and CloudCompare write names
 _TYPICAL_ROWS = 20
 
@@ -101,7 +101,7 @@ def _choose_split(lines: list[str]) -> _Split:
     """The separator that gives the most columns of numbers."""
     text, spaced = "".join(lines), _Split(lines, " ")
     splits = [_Split(lines, mark) for mark in SEPARATORS.values() if mark in text and mark != " "]
-    splits = [split for split in splits if split.numeric and split.width > 1]
+    splits = [s for s in splits if s.numeric and s.width > 1 and 2 * len(s.body) > len(spaced.body)]
     # Spaces also occur within labels, so they compete only where they leave nothing but numbers.
     if spaced.body and all(_is_plain_number(cell) and cell[-1] != "," for cell in spaced.body[0]):
         splits.insert(sum(split.separator != "," for split in splits), spaced)

@@ -3,6 +3,7 @@
 import codecs
 import io
 import re
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +12,9 @@ import numpy as np
 from .model import ReadOptions, Table, cloud_of
 from .sources import FormatError, check_count, format_suffix, open_bytes
 
-_POLYGON_TYPES = [5, 7, 9]  # VTK's codes for a triangle, a polygon and a quadrilateral
-_NON_SURFACE_TYPES = [0, 1, 2, 3, 4]  # points and lines
+# VTK's codes for cells, which polyxios uses for every format.
+_POLYGONS, _STRIP = (5, 7, 9), 6
+_FLAT_CELLS = (*range(5), _STRIP, *_POLYGONS)  # the first are points and lines
 _OTHER_LIST = rb"property\s+list\s+\S+\s+\S+\s+(?!vertex_ind)\S"
 
 
@@ -28,17 +30,19 @@ def _parse(data: bytes, suffix: str) -> Any:
 
 
 def _polygons(mesh: Any) -> Any:
-    """An array or a list of polygons. A mesh of solid cells has none, and counts as its points."""
-    if mesh.topological_dimension != 2:
-        return None
-    if not np.isin(mesh.element_types, _POLYGON_TYPES + _NON_SURFACE_TYPES).all():
-        return mesh.faces  # strips, pixels and curved cells, as triangles
-    sizes, corners = np.diff(mesh.offsets), mesh.connectivity
-    is_polygon = np.isin(mesh.element_types, _POLYGON_TYPES)
-    if is_polygon.all() and sizes.min() == sizes.max():
-        return corners.reshape(len(sizes), -1)
-    corners, ends = corners.tolist(), mesh.offsets.tolist()
-    return [corners[ends[cell] : ends[cell + 1]] for cell in np.flatnonzero(is_polygon).tolist()]
+    """An array or a list of polygons. A mesh with solid or curved cells counts as its points."""
+    types, sizes = mesh.element_types, np.diff(mesh.offsets)
+    if not len(types) or not np.isin(types, _FLAT_CELLS).all():
+        return []
+    if np.isin(types, _POLYGONS).all() and sizes.min() == sizes.max():
+        return mesh.connectivity.reshape(len(sizes), -1)
+    corners, polygons = mesh.connectivity.tolist(), []
+    for kind, (start, end) in zip(types.tolist(), pairwise(mesh.offsets.tolist()), strict=True):
+        if kind in _POLYGONS:
+            polygons.append(corners[start:end])
+        elif kind == _STRIP:
+            polygons += [corners[first : first + 3] for first in range(start, end - 2)]
+    return polygons
 
 
 def _mesh_table(vertices: np.ndarray, faces: Any, attributes: dict[str, np.ndarray]) -> Table:
@@ -47,7 +51,7 @@ def _mesh_table(vertices: np.ndarray, faces: Any, attributes: dict[str, np.ndarr
     if not len(vertices):
         raise FormatError("it has no vertices")
     if not (isinstance(faces, np.ndarray) and faces.ndim == 2 and faces.shape[1] > 2):
-        faces = [face for face in (() if faces is None else faces) if len(face) > 2]  # not points or lines
+        faces = [face for face in faces if len(face) > 2]  # not points or lines
     try:
         with np.errstate(invalid="ignore"):  # a missing coordinate is reported later
             triangles = triangulate(vertices, faces) if len(faces) else None
@@ -90,7 +94,8 @@ def read_obj(path: Path, _: ReadOptions) -> Table:
 
 def read_ply(path: Path, _: ReadOptions) -> Table:
     data = _bytes_of(path)
-    header = data[: max(data.find(b"end_header"), 0)]
+    stored = data[: max(data.find(b"end_header"), 0)]
+    header = re.sub(rb"element\s+\S+\s+0\s+(property.*\n)*", b"", stored)  # both libraries trip over these
     is_ascii = b"format ascii" in header
     vertex_header = re.split(rb"\nelement", header.partition(b"element vertex")[2])[0].decode(
         errors="replace"
@@ -100,10 +105,11 @@ def read_ply(path: Path, _: ReadOptions) -> Table:
         raise FormatError("it has no vertices with x and y")
     # polyxios takes any list of a face for corners, and in text it misplaces what follows a vertex's list.
     if re.search(_OTHER_LIST, header if is_ascii else header.partition(b"element face")[2]):
-        widened = re.sub(rb"property\s+float(32)?\s", b"property double ", header) if is_ascii else header
-        vertices, faces, attributes = _read_ply_with_lists(widened + data[len(header) :], list(types))
+        header = re.sub(rb"property\s+float(32)?\s", b"property double ", header) if is_ascii else header
+        data = header.replace(b"texcoord", b"unused") + data[len(stored) :]
+        vertices, faces, attributes = _read_ply_with_lists(data, list(types))
     else:
-        mesh = _parse(data, ".ply")
+        mesh = _parse(data if header == stored else header + data[len(stored) :], ".ply")
         vertices, faces, attributes = mesh.vertices, _polygons(mesh), mesh.vertex_attrs
     if is_ascii:
         is_real = re.compile("float|double").match
@@ -119,11 +125,11 @@ def _read_ply_with_lists(data: bytes, properties: list[str]) -> tuple[np.ndarray
     mesh = load_ply(io.BytesIO(data), fix_texture=False, skip_materials=True)
     vertex, face = (mesh["metadata"]["_ply_raw"].get(name, {}) for name in ("vertex", "face"))
     check_count(len(mesh["vertices"]), vertex["length"], "vertices")
-    faces = mesh.get("faces")
+    faces = mesh.get("faces", [])
     # trimesh cuts a text file's polygons into fans, which leave those that are not convex.
     if isinstance(lists := face.get("data"), dict):
         faces = lists.get("vertex_indices", lists.get("vertex_index", faces))
-    check_count(0 if faces is None else min(len(faces), face["length"]), face.get("length", 0), "faces")
+    check_count(min(len(faces), stated := face.get("length", 0)), stated, "faces")
     attributes = {
         name: np.hstack(vertex["data"][name].T) for name in properties if name not in ("x", "y", "z")
     }

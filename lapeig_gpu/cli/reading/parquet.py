@@ -12,7 +12,7 @@ from ..errors import CommandError
 from .columns import numbers_and_labels
 from .model import Array, ReadOptions, Table, position_names, to_arrow, to_numpy
 from .numbers import holds_numbers
-from .sources import is_gzipped, open_bytes
+from .sources import arrow_reader, is_gzipped, open_bytes
 
 _LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
 
@@ -22,7 +22,10 @@ def read_parquet(path: Path, options: ReadOptions) -> Table | Array:
 
     if path.is_dir():
         return from_arrow(_read_folder(path), options)
-    with open_bytes(path) as stream, ParquetFile(stream if is_gzipped(path) else path) as file:
+    with (
+        open_bytes(path) as stream,
+        ParquetFile(arrow_reader(stream.read()) if is_gzipped(path) else path) as file,
+    ):
         return from_arrow(file.read(), options)
 
 

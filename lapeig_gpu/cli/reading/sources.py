@@ -6,6 +6,8 @@ from io import BufferedIOBase
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+
 from ..errors import CommandError
 
 
@@ -23,6 +25,13 @@ def format_suffix(path: Path) -> str:
 
 def open_bytes(path: Path) -> BufferedIOBase:
     return gzip.open(path) if is_gzipped(path) else path.open("rb")
+
+
+def arrow_reader(data: Any) -> pa.BufferReader:
+    """Over a copy that Arrow owns. Its threads abort the process if they free a Python object at exit."""
+    sink = pa.BufferOutputStream()
+    sink.write(data)
+    return pa.BufferReader(sink.getvalue())
 
 
 def check_count(found: int, stated: int, what: str = "points") -> None:
