@@ -5,20 +5,20 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .backends.records import Array
 from .distributed.agreement import open_group
-from .inputs import check_shape, copy_of, home_of, to_host, to_numeric
+from .estimator_base import GraphEstimator
+from .inputs import copy_of
 from .options import RandomState
 from .pipeline import laplacian_eigenmaps
 from .progress import Listener
-from .result import Eigenmap
 
 
-class LaplacianEigenmaps(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+class LaplacianEigenmaps(ClassNamePrefixFeaturesOutMixin, TransformerMixin, GraphEstimator):
     """Laplacian eigenmaps on an exact neighbourhood graph, on CUDA or the CPU.
 
     Parameters
@@ -132,7 +132,7 @@ class LaplacianEigenmaps(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
             is_empty_list = isinstance(X, list | tuple) and not X  # in which scikit-learn seeks a first row
             validate_data(self, np.empty(0) if is_empty_list else X, skip_check_array=True)
         result = laplacian_eigenmaps(X, faces=faces, **self.get_params(deep=False))
-        self.result_: Eigenmap = result
+        self.result_ = result
         self.embedding_: Array = result.embedding
         self.eigenvalues_: np.ndarray = result.eigenvalues
         self.manifold_eigenvalues_: np.ndarray | None = result.manifold_eigenvalues
@@ -170,18 +170,9 @@ class LaplacianEigenmaps(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         check_is_fitted(self)
         return self.result_.affinity_matrix(self.device)
 
-    def _fitted_result(self, X: Any) -> Eigenmap:
-        check_is_fitted(self)
-        check_shape(to_numeric(X, home_of(X)).shape, least_rows=1)
-        validate_data(self, X, skip_check_array=True, reset=False)
-        return self.result_
-
     @property
     def _n_features_out(self) -> int:
         return len(self.result_.eigenvalues)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: to_host(value) for name, value in super().__getstate__().items()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """What version 0.1.0 stored lacks the later options and attributes."""
@@ -196,13 +187,7 @@ class LaplacianEigenmaps(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         without_comm = type(self)(**self.get_params(deep=False) | {"comm": None})
         return clone(without_comm).set_params(comm=self.comm)
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "result_")
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        tags.input_tags.pairwise = self.affinity == "precomputed"
-        tags.input_tags.positive_only = self.affinity != "radius"
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags

@@ -124,7 +124,7 @@ class PointsDefinition(_Definition):
         """For a job that finds about `n_edges`."""
         n, dim = self.points.shape
         if isinstance(self.points, SparseRows):
-            is_plain = is_small(n, 0, len(self.points.matrix.data) // n)
+            is_plain = is_small(n, 0, dim)
             return SparseSearch(backend if is_plain else backend.with_tiles(), self.points)
         is_plain = self.search != "tiles" and is_small(n, n_edges, dim)
         return SEARCHES[self.search](
