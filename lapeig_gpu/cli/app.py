@@ -7,8 +7,8 @@ import typer
 from .convergence import convergence
 from .demo import demo
 from .embed import embed
-from .errors import plain_errors
 from .info import info
+from .launcher import command_context
 from .spectrum import spectrum
 
 # Plain help starts faster than Rich's, and never reads a user's text as markup.
@@ -22,4 +22,4 @@ app = typer.Typer(
 )
 
 for command in (embed, spectrum, convergence, demo, info):
-    app.command()(plain_errors(signature(command).parameters)(command))
+    app.command()(command_context(command.__name__, signature(command).parameters)(command))

@@ -1,6 +1,8 @@
 """`lapeig embed`"""
 
+import math
 import time
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
@@ -10,12 +12,14 @@ from .console import print_json, print_summary, progress_bars
 from .errors import CommandError
 from .figures import PLOT_SUFFIXES
 from .files import check_output
+from .launcher import launched_world
 from .options import number_or_word
 from .summary import numbers_in_a_line, public_fields, solver_facts
 
 if TYPE_CHECKING:
+    from ..distributed.group import Group
     from ..result import Eigenmap
-    from .reading import Dataset
+    from .reading import Dataset, ReadOptions
 
 _PER_POINT_FIELDS = ("embedding", "degrees", "component_labels")
 
@@ -79,23 +83,15 @@ def embed(
     if not (output or json or plot):
         raise CommandError("Say where the embedding should go: -o OUT, --json or --plot FILE.")
     from ..pipeline import laplacian_eigenmaps
-    from .annotating import H5AD, check_source, write_h5ad
-    from .reading import ReadOptions, load_dataset
-    from .writing import WRITERS, check_format, write_embedding
+    from .annotating import H5AD, write_h5ad
+    from .part_writing import write_part
+    from .ranks import help_to_fit, own_part
+    from .reading import ReadOptions
+    from .writing import write_embedding
 
-    # An h5ad file keeps all that it had, so it alone may replace the input.
-    if annotates := output is not None and output.suffix.lower() == H5AD:
-        check_source(file)
-    for path, suffixes in ((output, [*WRITERS, H5AD]), (plot, PLOT_SUFFIXES)):
-        if path:
-            check_output(path, suffixes, source=None if annotates else file)
     reading = ReadOptions(
         columns, standardize, skip_missing, key, separator, decimal, header, encoding, transpose
     )
-    dataset = load_dataset(file, reading, are_affinities=affinity == "precomputed")
-    if output and not annotates:
-        check_format(output, dataset)
-
     graph_options: dict[str, Any] = {
         "radius": number_or_word(radius),
         "min_neighbors": number_or_word(min_neighbors),
@@ -115,20 +111,28 @@ def embed(
         "max_iter": max_iter,
         "random_state": random_state,
     }
+    options: dict[str, Any] = graph_options | solver_options | {"device": device}
+    if (comm := launched_world()) and affinity != "radius":
+        raise CommandError(f"--affinity {affinity} is not distributed across ranks. Run it in one process.")
+    part = own_part(comm, file, reading, output, plot) if comm else None
+    if comm and comm.rank and not part:
+        return help_to_fit(comm, options)
+    dataset = part or _load(file, reading, output, plot, affinity)
     faces, remark = _choose_faces(dataset, method, graph_options, laplacian)
+    if comm and faces is not None:
+        raise CommandError("A mesh is not distributed across ranks. Run one process, or give --method graph.")
     with progress_bars() as listener:
-        result = laplacian_eigenmaps(
-            dataset.points, faces=faces, device=device, verbose=listener, **graph_options, **solver_options
-        )
+        result = laplacian_eigenmaps(dataset.points, faces=faces, verbose=listener, comm=comm, **options)
 
     facts = dataset.facts() | ({"method": remark} if remark else {})
-    facts |= (_graph_facts(result) if faces is None else _mesh_facts(result)) | solver_facts(result)
-    if output and annotates:
+    facts |= _graph_facts(result, dataset.group) if faces is None else _mesh_facts(result)
+    facts |= solver_facts(result) | ({"ranks": str(comm.size)} if comm else {})
+    if output and output.suffix.lower() == H5AD:
         parameters = {"use_rep": dataset.key, "columns": columns, "standardize": bool(standardize)}
         parameters |= graph_options | solver_options
         facts["output"] = write_h5ad(output, file, dataset, result, parameters)
     elif output:
-        facts["output"] = write_embedding(output, dataset, result.embedding)
+        facts["output"] = (write_part if part else write_embedding)(output, dataset, result.embedding)
     if plot:
         from .plots import plot_embedding
 
@@ -141,6 +145,26 @@ def embed(
     if json:
         fields = public_fields(result, _PER_POINT_FIELDS if output else ()) | {"kernel": result.kernel}
         print_json(fields | dataset.json_fields())
+
+
+def _load(
+    file: Path, reading: "ReadOptions", output: Path | None, plot: Path | None, affinity: str
+) -> "Dataset":
+    """The whole file, with the checks that the outputs can be written."""
+    from .annotating import H5AD, check_source
+    from .reading import load_dataset
+    from .writing import WRITERS, check_format
+
+    # An h5ad file keeps all that it had, so it alone may replace the input.
+    if annotates := output is not None and output.suffix.lower() == H5AD:
+        check_source(file)
+    for path, suffixes in ((output, [*WRITERS, H5AD]), (plot, PLOT_SUFFIXES)):
+        if path:
+            check_output(path, suffixes, source=None if annotates else file)
+    dataset = load_dataset(file, reading, are_affinities=affinity == "precomputed")
+    if output and not annotates:
+        check_format(output, dataset)
+    return dataset
 
 
 def _choose_faces(dataset: "Dataset", method: str, graph: dict[str, Any], laplacian: str) -> tuple[Any, str]:
@@ -166,7 +190,7 @@ def _mesh_facts(result: "Eigenmap") -> dict[str, str]:
     return {"area": f"{result.degrees.sum():.5g}", "eigenvalues": numbers_in_a_line(result.eigenvalues)}
 
 
-def _graph_facts(result: "Eigenmap") -> dict[str, str]:
+def _graph_facts(result: "Eigenmap", group: "Group") -> dict[str, str]:
     facts, degrees = {}, result.degrees
     if result.radius is not None:
         moved = {"widened": result.n_widened, "narrowed": result.n_narrowed}
@@ -176,9 +200,9 @@ def _graph_facts(result: "Eigenmap") -> dict[str, str]:
             "dimension": f"{result.intrinsic_dim}",
             "kernel": f"{result.kernel}",
         }
-    facts["degrees"] = (
-        f"{degrees.min():.4g} to {degrees.max():.4g}, mean {degrees.mean():.4g}; {result.n_edges:,} edges"
-    )
+    least, greatest = group.min(degrees.min(initial=math.inf)), group.max(degrees.max(initial=0))
+    mean = group.sum(degrees.sum()) / group.sum(len(degrees))
+    facts["degrees"] = f"{least:.4g} to {greatest:.4g}, mean {mean:.4g}; {result.n_edges:,} edges"
     facts["eigenvalues"] = numbers_in_a_line(result.eigenvalues)
     if result.manifold_eigenvalues is not None:
         facts["in manifold units"] = numbers_in_a_line(result.manifold_eigenvalues)

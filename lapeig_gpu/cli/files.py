@@ -11,7 +11,7 @@ from typing import BinaryIO
 from .errors import CommandError
 
 
-def _cannot_write(path: Path, reason: str | None) -> CommandError:
+def cannot_write(path: Path, reason: str | None) -> CommandError:
     return CommandError(f"Cannot write {path}: {reason}. Choose another path.")
 
 
@@ -23,22 +23,27 @@ def check_output(path: Path, suffixes: Collection[str], *, source: Path | None =
         )
     if path.exists():
         if source is not None and source.exists() and path.samefile(source):
-            raise _cannot_write(path, "it is the input file")
+            raise cannot_write(path, "it is the input file")
         if not (path.is_file() and os.access(path, os.W_OK)):
-            raise _cannot_write(path, "it is read-only" if path.is_file() else "it is not a plain file")
+            raise cannot_write(path, "it is read-only" if path.is_file() else "it is not a plain file")
     try:
         tempfile.TemporaryFile(dir=path.resolve().parent).close()
     except FileNotFoundError:
-        raise _cannot_write(path, "its folder does not exist") from None
+        raise cannot_write(path, "its folder does not exist") from None
     except OSError as error:
-        raise _cannot_write(path, error.strerror) from None
+        raise cannot_write(path, error.strerror) from None
+
+
+def partial_path(target: Path) -> Path:
+    """A new, hidden name beside it."""
+    return target.with_name(f".lapeig-{os.urandom(6).hex()}.partial")
 
 
 @contextmanager
 def atomic_output(path: Path) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` once the block has ended without an error."""
     target = path.resolve()
-    partial = target.with_name(f".lapeig-{os.urandom(6).hex()}.partial")
+    partial = partial_path(target)
     try:
         with partial.open("x+b") as file:
             if target.exists():
@@ -48,6 +53,6 @@ def atomic_output(path: Path) -> Iterator[BinaryIO]:
             os.fsync(file.fileno())
         partial.replace(target)
     except OSError as error:
-        raise _cannot_write(path, error.strerror or str(error)) from None
+        raise cannot_write(path, error.strerror or str(error)) from None
     finally:
         partial.unlink(missing_ok=True)

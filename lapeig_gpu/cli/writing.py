@@ -115,6 +115,10 @@ def _without(names: list[str]) -> list[str]:
 
 def _write_npy(file: BinaryIO, dataset: Dataset, results: Results) -> list[str]:
     np.save(file, results.vectors)
+    return left_out_of_npy(dataset, results)
+
+
+def left_out_of_npy(dataset: Dataset, results: Results) -> list[str]:
     others = [name for name in display_names(dataset.passed) if name not in dataset.coordinate_names]
     return _without(others + ["mass"] * (results.masses is not None))
 

@@ -55,6 +55,10 @@ class Group:
         shared: list[Any] = self.share(None if self.rank else value)
         return shared[0]
 
+    def wait(self) -> None:
+        """Until every rank has come this far without an error."""
+        self.share(None)
+
     def starts(self, count: int) -> np.ndarray:
         """Where each rank's `count` items start when all are numbered rank by rank, and then their total."""
         return np.cumsum([0, *self.share(count)])

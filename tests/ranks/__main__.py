@@ -1,6 +1,7 @@
-"""python -m tests.ranks FOLDER DEVICE:CASE ...: runs the cases, and writes each rank's failures to FOLDER."""
+"""python -m tests.ranks FOLDER DEVICE:CASE ...: runs the cases in FOLDER, and lists the failures there."""
 
 import json
+import os
 import sys
 import time
 import traceback
@@ -13,12 +14,15 @@ from mpi4py import MPI
 from lapeig_gpu import DisconnectedGraphWarning
 
 from ..emulation.install import emulated_cuda
-from .cases import CASES
+from . import cases, commands
+
+CASES = cases.CASES | commands.CASES
 
 
 def main(folder, *names):
     warnings.simplefilter("error", RuntimeWarning)
     warnings.simplefilter("ignore", DisconnectedGraphWarning)
+    os.chdir(folder)
     comm, failures = MPI.COMM_WORLD, {}
     for name in names:
         device, case = name.split(":")
@@ -28,8 +32,12 @@ def main(folder, *names):
                 CASES[case](comm, "cpu" if device == "cpu" else "cuda")
         except Exception:
             failures[name] = traceback.format_exc()
-        print(f"{comm.rank} {name} {time.perf_counter() - start:.1f} s {failures[name]}", flush=True)
-    Path(folder, f"{comm.rank}.json").write_text(json.dumps(failures))
+        print(
+            f"Rank {comm.rank}, {name}: {time.perf_counter() - start:.1f} s\n{failures[name]}",
+            end="",
+            flush=True,
+        )
+    Path(f"{comm.rank}.json").write_text(json.dumps(failures))
 
 
 main(*sys.argv[1:])

@@ -27,7 +27,7 @@ def _choose_key(wanted: str | None, likely: list[str], keys: list[str]) -> str:
     return wanted
 
 
-def _from_array(
+def from_array(
     array: Any, options: ReadOptions, beside: dict[str, Any], key: str | None = None
 ) -> Table | Array:
     """`array` is dense or sparse. Those `beside` it that have an entry for each of its rows are labels."""
@@ -48,7 +48,7 @@ def _from_array(
 def _from_named(arrays: dict[str, Any], options: ReadOptions) -> Table | Array:
     likely = [name for name, array in arrays.items() if array.ndim == 2 or array.dtype.names]
     key = _choose_key(options.key, likely or list(arrays), list(arrays))
-    return _from_array(arrays.pop(key), options, arrays, key)
+    return from_array(arrays.pop(key), options, arrays, key)
 
 
 def read_numpy(path: Path, options: ReadOptions) -> Table | Array:
@@ -60,7 +60,7 @@ def read_numpy(path: Path, options: ReadOptions) -> Table | Array:
         try:
             loaded = np.load(file, allow_pickle=False)
             if isinstance(loaded, np.ndarray):
-                return _from_array(loaded, options, {})
+                return from_array(loaded, options, {})
             if not {"format", "shape", "data"} <= loaded.keys():
                 return _from_named(dict(loaded), options)
         except ValueError as error:
@@ -73,7 +73,7 @@ def read_numpy(path: Path, options: ReadOptions) -> Table | Array:
         from scipy.sparse import load_npz
 
         file.seek(0)
-        return _from_array(load_npz(file), options, {})
+        return from_array(load_npz(file), options, {})
 
 
 def read_matrix_market(path: Path, options: ReadOptions) -> Table | Array:
@@ -87,7 +87,7 @@ def read_matrix_market(path: Path, options: ReadOptions) -> Table | Array:
             "Give --transpose to embed the columns, or --no-transpose to embed the rows."
         )
     with open_bytes(path) as file:
-        return _from_array(mmread(file if is_gzipped(path) else path), options, {})
+        return from_array(mmread(file if is_gzipped(path) else path), options, {})
 
 
 def _matlab_arrays(variables: dict[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -19,12 +19,17 @@ _LONG_INTEGER = 1e14
 WIDEST_SCAN = 12
 
 
-def sample_rows(columns: pa.Table) -> pa.Table:
+def sample_runs(n_rows: int) -> list[range]:
     """Runs of rows from the start to the end of a table."""
-    if len(columns) <= _SAMPLE_RUNS * _RUN_ROWS:
-        return columns
-    starts = np.linspace(0, len(columns) - _RUN_ROWS, _SAMPLE_RUNS, dtype=int)
-    return pa.concat_tables(columns.slice(start, _RUN_ROWS) for start in starts).combine_chunks()
+    if n_rows <= _SAMPLE_RUNS * _RUN_ROWS:
+        return [range(n_rows)]
+    starts = np.linspace(0, n_rows - _RUN_ROWS, _SAMPLE_RUNS, dtype=int)
+    return [range(start, start + _RUN_ROWS) for start in starts]
+
+
+def sample_rows(columns: pa.Table) -> pa.Table:
+    runs = sample_runs(len(columns))
+    return pa.concat_tables(columns.slice(run.start, len(run)) for run in runs).combine_chunks()
 
 
 def choose_coordinates(table: Table, options: ReadOptions) -> list[int]:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from ...distributed.group import ALONE, Group
 from ..errors import CommandError
 from .columns import WIDEST_SCAN, check_array, choose_coordinates
 from .formats import read_file
@@ -32,6 +33,7 @@ class Dataset:
     decimal_mark: str = "."  # of the text in `passed`
     complete_rows: np.ndarray | None = None  # None if all are
     key: str | None = None  # the name of the array in its file
+    group: Group = ALONE  # the ranks that each have consecutive rows of the file
 
     def on_all_rows(self, values: np.ndarray) -> np.ndarray:
         """Values at the points, with NaN in the rows that were skipped."""
@@ -59,16 +61,16 @@ class Dataset:
 
     def facts(self) -> dict[str, str]:
         notes = [f"array {self.key}", *self.notes] if self.key else self.notes
-        facts = {"points": "; ".join([f"{self.points.shape[0]:,}", *notes])}
+        facts = {"points": "; ".join([f"{self.group.sum(self.points.shape[0]):,}", *notes])}
         facts["coordinates"] = abridged(self.coordinate_names) or "none: the input is the graph"
         if others := [name for name in display_names(self.passed) if name not in self.coordinate_names]:
             facts["other columns"] = abridged(others, 20)
         return facts
 
     def json_fields(self) -> dict[str, Any]:
-        skipped: Any = [] if self.complete_rows is None else np.flatnonzero(~self.complete_rows)
+        skipped: Any = [] if self.complete_rows is None else _incomplete_rows(self.group, self.complete_rows)
         return {
-            "n_samples": self.points.shape[0],
+            "n_samples": self.group.sum(self.points.shape[0]),
             "n_features_in": self.points.shape[1],
             "feature_names_in": self.coordinate_names,
             "skipped_rows": skipped,
@@ -81,16 +83,25 @@ def load_dataset(path: Path, options: ReadOptions, are_affinities: bool = False)
         raise CommandError(f"{path} holds {rows} point(s), and a graph needs at least 2.")
     if are_affinities:
         return _from_weights(source, options)
-    dataset = _from_table(source, options) if isinstance(source, Table) else _from_array(source, options)
+    return cleaned(with_coordinates(source, options), options, source)
+
+
+def with_coordinates(source: Table | Array, options: ReadOptions) -> Dataset:
+    return _from_table(source, options) if isinstance(source, Table) else _from_array(source, options)
+
+
+def cleaned(dataset: Dataset, options: ReadOptions, source: Table | Array) -> Dataset:
+    """Without missing values, and in units that were checked or standardized."""
     if not isinstance(dataset.points, np.ndarray):
         if options.standardize or options.skip_missing:
             raise CommandError("--standardize and --skip-missing need a dense array, and this one is sparse.")
         return dataset
     dataset = _without_missing(dataset, options.skip_missing)
     if options.standardize:
-        return replace(dataset, points=_standardized(dataset.points), notes=[*dataset.notes, "standardized"])
+        points = _standardized(dataset.group, dataset.points)
+        return replace(dataset, points=points, notes=[*dataset.notes, "standardized"])
     if options.standardize is None and isinstance(source, Table) and not source.is_cloud:
-        _check_units(dataset.points, dataset.coordinate_names)
+        _check_units(dataset.group, dataset.points, dataset.coordinate_names)
     return dataset
 
 
@@ -184,44 +195,56 @@ def _check_last_row(columns: pa.Table) -> None:
             )
 
 
+def _incomplete_rows(group: Group, complete: np.ndarray) -> np.ndarray:
+    """Their numbers in the whole file."""
+    return np.concatenate(group.share(group.starts(len(complete))[group.rank] + np.flatnonzero(~complete)))
+
+
 def _without_missing(dataset: Dataset, skip: bool) -> Dataset:
+    group, points = dataset.group, dataset.points
     with np.errstate(all="ignore"):  # the quickest pass, though it may overflow
-        if dataset.points.dtype.kind != "f" or np.isfinite((flat := dataset.points.ravel("K")) @ flat):
+        if all(group.share(points.dtype.kind != "f" or np.isfinite((flat := points.ravel("K")) @ flat))):
             return dataset
-    if (complete := (finite := np.isfinite(dataset.points)).all(axis=1)).all():
+    complete = (finite := np.isfinite(points)).all(axis=1)
+    if not len(incomplete := _incomplete_rows(group, complete)):
         return dataset
-    count, first = int((~complete).sum()), int(complete.argmin())
-    lacking = abridged([dataset.coordinate_names[place] for place in np.flatnonzero(~finite.all(axis=0))])
-    if complete.sum() < 2:
+    count, first, total = len(incomplete), incomplete[0], group.sum(len(complete))
+    places = np.flatnonzero(np.any(group.share(~finite.all(axis=0)), axis=0))
+    lacking = abridged([dataset.coordinate_names[place] for place in places])
+    if total - count < 2:
         raise CommandError(f"Nearly every row lacks a value in {lacking}. Choose others with --columns.")
     if not skip:
         raise CommandError(
-            f"{count:,} of {len(complete):,} rows have a missing or infinite value in {lacking}; "
+            f"{count:,} of {total:,} rows have a missing or infinite value in {lacking}; "
             f"the first is data row {first + 1:,}. "
             "Fill them in, or give --skip-missing to leave them out of the graph."
         )
     notes = [*dataset.notes, f"left out {count:,} row(s) with missing values"]
-    return replace(dataset, points=dataset.points[complete], complete_rows=complete, notes=notes)
+    return replace(dataset, points=points[complete], complete_rows=complete, notes=notes)
 
 
-def _spreads(points: np.ndarray) -> np.ndarray:
+def _means(group: Group, values: np.ndarray) -> np.ndarray:
+    return group.sum(values.sum(axis=0, dtype=np.float64)) / group.sum(len(values))
+
+
+def _spreads(group: Group, points: np.ndarray) -> np.ndarray:
     """Standard deviations, and exactly 0 for a constant column."""
-    shifted = np.subtract(points, points[0], dtype=np.float64)
-    peak = max(shifted.max(), -shifted.min()) or 1.0
+    shifted = np.subtract(points, np.concatenate(group.share(points[:1]))[0], dtype=np.float64)
+    peak = group.max(max(shifted.max(initial=0), -shifted.min(initial=0))) or 1.0
     shifted /= peak  # or the squares of extreme values would overflow
-    shifted -= shifted.mean(axis=0)
-    return peak * np.sqrt(np.einsum("ij,ij->j", shifted, shifted) / len(points))
+    shifted -= _means(group, shifted)
+    return peak * np.sqrt(group.sum(np.einsum("ij,ij->j", shifted, shifted)) / group.sum(len(points)))
 
 
-def _standardized(points: np.ndarray) -> np.ndarray:
-    spreads = _spreads(points)
-    return (points - points.mean(axis=0, dtype=np.float64)) / np.where(spreads > 0, spreads, np.inf)
+def _standardized(group: Group, points: np.ndarray) -> np.ndarray:
+    spreads = _spreads(group, points)
+    return (points - _means(group, points)) / np.where(spreads > 0, spreads, np.inf)
 
 
-def _check_units(points: np.ndarray, names: list[str]) -> None:
+def _check_units(group: Group, points: np.ndarray, names: list[str]) -> None:
     if len(axis_places(names)) == len(names):
         return
-    spreads = _spreads(points[:: 1 + len(points) // _INSPECTED_ROWS])
+    spreads = _spreads(group, points[:: 1 + group.sum(len(points)) // _INSPECTED_ROWS])
     widest = int(spreads.argmax())
     others = np.delete(spreads, widest)
     if others.any() and (ratio := spreads[widest] / np.median(others[others > 0])) > _SWAMPING_SPREAD:

@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -21,7 +22,7 @@ def read_parquet(path: Path, options: ReadOptions) -> Table | Array:
     from pyarrow.parquet import ParquetFile
 
     if path.is_dir():
-        return from_arrow(_read_folder(path), options)
+        return from_arrow(open_folder(path).to_table(), options)
     with (
         open_bytes(path) as stream,
         ParquetFile(arrow_reader(stream.read()) if is_gzipped(path) else path) as file,
@@ -29,7 +30,8 @@ def read_parquet(path: Path, options: ReadOptions) -> Table | Array:
         return from_arrow(file.read(), options)
 
 
-def _read_folder(folder: Path) -> pa.Table:
+def open_folder(folder: Path) -> Any:
+    """As a pyarrow dataset."""
     from pyarrow import dataset
 
     def in_counting_order(name: str) -> list[str]:
@@ -44,7 +46,7 @@ def _read_folder(folder: Path) -> pa.Table:
     files.sort(key=in_counting_order)
     parts = dataset.dataset(files, partitioning=keys, partition_base_dir=str(folder))
     schemas = [parts.schema, *(part.physical_schema for part in parts.get_fragments())]
-    return parts.replace_schema(pa.unify_schemas(schemas, promote_options="permissive")).to_table()
+    return parts.replace_schema(pa.unify_schemas(schemas, promote_options="permissive"))
 
 
 def _as_matrix(name: str, column: pa.ChunkedArray) -> np.ndarray | None:

@@ -1,0 +1,68 @@
+"""A command that `mpiexec` or `srun` has started several times over."""
+
+import io
+import os
+import sys
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
+from importlib.util import find_spec
+from typing import Any
+
+from .errors import CommandError, plain_errors
+
+_ALONE = "LAPEIG_ALONE"
+_RUN_ALONE = f"If each is meant to do a job of its own, set {_ALONE}=1."
+# Of Open MPI, MPICH and Intel MPI, MVAPICH, and srun. A batch script's own SLURM_NTASKS launches nothing.
+_COUNTS = ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "MV2_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS")
+_RANKS = ("PMIX_RANK", "PALS_RANKID")  # of launchers that give no count
+
+
+def _launched_count() -> int | None:
+    """How many processes were started with this one, or None if only MPI can tell."""
+    if os.environ.get(_ALONE) == "1":
+        return 1
+    count = next((int(value) for name in _COUNTS if (value := os.environ.get(name, "")).isdigit()), None)
+    return count or (None if any(name in os.environ for name in _RANKS) else 1)
+
+
+def launched_world() -> Any:
+    """The communicator of all the processes, or None if this is the only one."""
+    if (count := _launched_count()) == 1:
+        return None
+    if find_spec("mpi4py") is None:
+        raise CommandError(
+            "Several processes can share a job only through mpi4py. "
+            f'In the lapeig_gpu folder, run: pip install ".[mpi]". {_RUN_ALONE}'
+        )
+    from mpi4py import MPI
+
+    is_later_rank = any(os.environ.get(name, "0") != "0" for name in _RANKS)
+    if MPI.COMM_WORLD.size == 1 and (count or is_later_rank):
+        raise CommandError(
+            "Several processes were started, but MPI joins none of them. Use the mpiexec of the MPI "
+            f"library that mpi4py loads, or give srun its --mpi option. {_RUN_ALONE}"
+        )
+    return MPI.COMM_WORLD if MPI.COMM_WORLD.size > 1 else None
+
+
+@contextmanager
+def command_context(name: str, parameters: Collection[str]) -> Iterator[None]:
+    """`plain_errors`. Among ranks, an error on one ends all, and the first speaks for them."""
+    with plain_errors(parameters):
+        comm = None if name == "info" else launched_world()
+    if comm is None:
+        with plain_errors(parameters):
+            yield
+        return
+    from ..distributed.agreement import open_group
+
+    with ExitStack() as stack:
+        if comm.rank:
+            stack.enter_context(redirect_stdout(io.StringIO()))
+            stack.enter_context(redirect_stderr(io.StringIO()))
+        with plain_errors(parameters), (group := open_group(comm)).job():
+            if name != "embed":
+                raise CommandError(f"Only embed is distributed across ranks. Run {name} in one process.")
+            if group.share(sys.argv[1:]).count(sys.argv[1:]) < group.size:
+                raise CommandError(f"The ranks were given different commands. {_RUN_ALONE}")
+            yield
