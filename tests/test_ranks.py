@@ -5,25 +5,34 @@ import os
 import shutil
 import subprocess
 import sys
+from unittest import mock
 
 import numpy as np
 import pytest
 
 from lapeig_gpu import laplacian_eigenmaps
+from lapeig_gpu.backends import select_backend
+from lapeig_gpu.distributed.group import Group
 
 from .clouds import cube
 from .conftest import CARD
 from .ranks import cases, commands
 from .ranks.launch import ROOT, run_ranks
 
-_ON_CPU = [name for name in cases.CASES if name != "cuda_aware"]
+_ON_CPU = [name for name in cases.CASES if name != "cuda_transports"]
 # The emulation is slow, so each case runs there on two ranks or on three.
 _LAUNCHES = {
     (1, "cpu"): ["tiles", "estimator", "refusals"],
     (2, "cpu"): _ON_CPU,
     (3, "cpu"): [*_ON_CPU, *commands.CASES],
     (1, "emulated"): ["tiles"],
-    (2, "emulated"): ["tiles_gaussian", "tiles_islands", "high_dimension", "cuda_aware"],
+    (2, "emulated"): [
+        "tiles_gaussian",
+        "tiles_islands",
+        "high_dimension",
+        "without_masks",
+        "cuda_transports",
+    ],
     (3, "emulated"): ["tiles_repeats", "automatic_soft", "scattered", "tiny"],
 }
 
@@ -75,6 +84,17 @@ def test_processes_that_cannot_join_do_not_each_run_the_job(tmp_path, start, cau
     )
     assert finished.returncode == 1 and cause in finished.stderr
     assert not (tmp_path / "out.npy").exists()
+
+
+@pytest.mark.parametrize(
+    ("device", "data_card", "card"), [("auto", None, 1), ("cuda", 3, 3), ("cuda:2", None, 2)]
+)
+def test_ranks_take_a_nodes_cards_in_turn(emulation, device, data_card, card):
+    group = Group()
+    group.size, group.place_on_node, emulation.cuda.runtime.getDeviceCount = 8, 5, lambda: 4
+    with mock.patch.object(emulation.cuda, "Device", wraps=emulation.cuda.Device) as opened:
+        select_backend(device, data_card, group)
+    opened.assert_called_once_with(card)
 
 
 def test_comm_must_be_a_communicator():

@@ -136,6 +136,8 @@ def find_ghosts(backend: Backend, n: int, numbers: Array) -> tuple[Ghosts, Array
     xp, starts = backend.xp, backend.group.starts(n)
     columns = numbers - int(starts[backend.group.rank])
     foreign = xp.flatnonzero((columns < 0) | (columns >= n))
+    if not len(foreign):
+        return Ghosts(backend, starts, numbers[:0]), columns
     foreign = foreign[xp.argsort(numbers[foreign])]
     wanted, is_new = numbers[foreign], xp.ones(len(foreign), bool)
     is_new[1:] = wanted[1:] != wanted[:-1]

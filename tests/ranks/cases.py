@@ -4,6 +4,7 @@ A case makes all its collective calls before it asserts anything, so that a fail
 """
 
 import pickle
+import re
 from contextlib import nullcontext
 from functools import partial
 from unittest import mock
@@ -14,15 +15,19 @@ from sklearn.base import clone
 
 from lapeig_gpu import (
     ConvergenceError,
+    DeviceError,
     GraphTooLargeError,
     LaplacianEigenmaps,
     laplacian_eigenmaps,
     neighborhood_graph,
 )
 from lapeig_gpu.eigen import lobpcg
+from lapeig_gpu.graph import building
 from lapeig_gpu.neighbors import choosing
 
 from ..clouds import cube, lattice, sphere
+from ..emulation.arrays import TRAFFIC
+from .launch import ROOT
 
 _SAME = ("n_edges", "radius", "intrinsic_dim", "kernel", "n_widened", "n_narrowed", "n_connected_components")
 
@@ -58,8 +63,7 @@ def matches_one_process(X, k, comm, device, **options):
     assert part.embedding.shape == (len(rows), k) and part.embedding.dtype == whole.embedding.dtype
     # Signs included. The clouds have no close eigenvalues.
     assert abs(part.embedding - whole.embedding[rows]).max(initial=0) < 0.05 * abs(whole.embedding).max()
-    if device == "cpu":
-        assert part.n_iter <= 1.25 * whole.n_iter + 2
+    assert part.n_iter <= 1.25 * whole.n_iter + 2
 
 
 def slab(n, dim=2, dtype=np.float32):
@@ -236,10 +240,36 @@ def refusals(comm, device):
         assert isinstance(error, ValueError) and name in str(error) and "not distributed" in str(error), name
 
 
-def cuda_aware(comm, device):
+def without_masks(comm, device):
+    with mock.patch.object(building, "_MASK_SHARE", 0):
+        matches_one_process(slab(701), 2, comm, device, radius=0.25)
+
+
+def no_rank_holds_everything(comm, device):
+    X = slab(30_000)
+    graph = neighborhood_graph(X[deal(comm, len(X))], comm=comm, device=device)
+    laplacian = graph._built.affinity.laplacian
+    assert 0.9 < laplacian.n * comm.size / len(X) < 1.1
+    assert 0 < laplacian.halo.n_ghosts < 0.3 * laplacian.n
+
+
+def manual_example(comm, device):
+    page, names = (ROOT / "docs" / "ranks.md").read_text(encoding="utf-8"), {}
+    exec(re.findall(r"```py\n(.*?)```", page, re.DOTALL)[0], names)
+    assert names["result"].embedding.shape == (5000, 3)
+
+
+def cuda_transports(comm, device):
     """The emulation's memory is the host's, so any MPI takes its pointers."""
-    with mock.patch("lapeig_gpu.distributed.mpi.is_cuda_aware", lambda: True):
-        _fit_case(partial(slab, 700), 2, {"radius": 0.25}, comm, device)
+    results, pinned = [], []
+    for is_aware in (True, False):
+        with mock.patch("lapeig_gpu.distributed.mpi.is_cuda_aware", return_value=is_aware):
+            results.append(laplacian_eigenmaps(slab(500)[comm.rank :: comm.size], radius=0.3, comm=comm))
+        pinned.append(TRAFFIC["bytes to pinned"])
+    mixed = _error_of(laplacian_eigenmaps, slab(50), comm=comm, device="cpu" if comm.rank else device)
+    np.testing.assert_array_equal(results[0].embedding, results[1].embedding)
+    assert pinned[0] == 0 < pinned[1]
+    assert isinstance(mixed, DeviceError) and "rank 1 has the CPU" in str(mixed)
 
 
 CASES = {name: partial(_fit_case, *arguments) for name, arguments in _FITS.items()}
@@ -251,6 +281,9 @@ CASES |= {
         estimator,
         errors_reach_every_rank,
         refusals,
-        cuda_aware,
+        without_masks,
+        no_rank_holds_everything,
+        manual_example,
+        cuda_transports,
     )
 }
