@@ -19,6 +19,8 @@ from lapeig_gpu.cli.app import app
 from lapeig_gpu.cli.console import progress_bars
 from lapeig_gpu.progress import Progress
 
+from .test_recall import always, gaussian, miniature  # noqa: F401
+
 pytestmark = pytest.mark.usefixtures("in_empty_folder")
 
 
@@ -72,6 +74,7 @@ def python(*arguments):
         ("--radius 1 --kernel gaussian --alpha 0.5", {"radius": 1, "kernel": "gaussian", "alpha": 0.5}),
         ("--radius 0 --min-neighbors 4", {"radius": 0, "min_neighbors": 4}),
         ("--radius 2 --max-neighbors 6", {"radius": 2, "max_neighbors": 6}),
+        ("--kernel indicator", {"kernel": "indicator"}),
         ("--max-neighbors none --metric cosine", {"max_neighbors": None, "metric": "cosine"}),
         (
             "--radius 1.5 --laplacian unnormalized --intrinsic-dim 2 --search faiss",
@@ -86,6 +89,15 @@ def test_json_holds_the_estimators_attributes(flags, options):
     for name in vars(model):
         if name.endswith("_") and name not in ("result_", "seconds_"):
             np.testing.assert_array_equal(printed[name[:-1]], getattr(model, name), name)
+
+
+@pytest.mark.usefixtures("miniature")
+def test_the_measured_recall_is_reported():
+    np.save("wide.npy", gaussian(2000, 30))
+    ran = run("embed wide.npy --recall 0.8 --device cpu --json")
+    recall = json.loads(ran.stdout)["recall"]
+    assert 0.8 <= recall < 1 and re.search(rf"recall +{recall:.4f}", ran.stderr)
+    assert "recall" not in run("embed wide.npy --device cpu --json").stderr
 
 
 def test_summary_goes_to_stderr_and_rows_to_the_file():

@@ -115,6 +115,12 @@ def test_points_are_those_that_were_written(name):
         np.testing.assert_array_equal(dataset.faces, SPHERE.faces if name in MESH_WRITERS else None)
 
 
+def test_stl_text_keeps_its_digits():
+    with_meshio(binary=False)("mesh.stl")
+    dataset = load("mesh.stl")
+    np.testing.assert_array_equal(dataset.points[dataset.faces], MAPPED[SPHERE.faces])
+
+
 def test_a_parquet_folder_keeps_its_order_and_its_keys_are_labels():
     parquet_folder("parts")
     np.testing.assert_array_equal(load("parts").points, MAPPED)

@@ -41,6 +41,10 @@ SAME_POINTS = {
     "title.csv": f"Ring, scanned on day 12\n\n{HEADED}",
     "title-as-wide-as-the-table.csv": f"Ring, site A, second try\n{HEADED}",
     "padded-title.csv": f"Ring,,\n,,\n{ROWS}",
+    "details.csv": f"Year,2024,,\nSite,North,,\n{LABELLED}",
+    "groups.csv": f",size,size,other\n{LABELLED}",
+    "comments.xyz": f"# a small ring\n# seen from above, by night\n# 1.5 2.5 3.5\n{SPACED}",
+    "wavelengths.csv": LABELLED.replace("a,b,c", "400.5,401.5,402.5"),
     "excel-hint.csv": f"sep=;\n{continental(HEADED)}",
     "spaces-after-commas.csv": HEADED.replace(",", ", "),
     "trailing-separators.csv": "a,b,c\n" + ROWS.replace("\n", ",\n"),
@@ -79,6 +83,10 @@ def test_ways_of_saving_give_the_same_points(name):
         (f"a,b,c\nmm,mm,mm\n{ROWS}", "'mm' in data row 1"),
         (f"oops,1.5,2.5\n{ROWS}", "--header or --no-header"),
         (f"0,1,2\n{ROWS}", "--header or --no-header"),
+        (f"#DIV/0!,1.5,2.5\n{ROWS}", "--header or --no-header"),
+        (LABELLED.replace("label,a,b,c", "nm,400.5,401.5,402.5"), "--header or --no-header"),
+        (f"x,y,z\nm,km,mm\n{ROWS}", "'m' in data row 1"),
+        (f"NA,,\n{ROWS}", "1 of 61 rows"),
         (f"NA,NA,NA\n{ROWS}", "1 of 61 rows .* --skip-missing"),
         (f"{HEADED}1.5,,inf\n", "b, c; the first is data row 61"),
         (f"{LABELLED}Total,1.5,2.5,3.5\n", "sum up the others"),
@@ -148,6 +156,38 @@ def test_a_doubtful_column_stops_with_an_option_that_works(name, header, columns
     write_table(name, header, *columns)
     suggestion = re.search(r"--columns ('.*?'|\S+)", refusal(f"embed {name} --json"))[1]
     np.testing.assert_array_equal(load(name, columns=shlex.split(suggestion)).points, POINTS)
+
+
+def test_no_suggestion_takes_an_intensity_or_a_label():
+    write_table("in.csv", "x,y,z,intensity,label,heat", *POINTS.T, SHUFFLED, SHUFFLED / 7, SHUFFLED / 700)
+    assert re.findall(r"--columns (\S+)", refusal("embed in.csv --json")) == ["x:z", "x:z,heat"]
+    write_table("in.xyz", "", range(60), *POINTS.T[:2], SHUFFLED)
+    assert re.findall(r"--columns (\S+)", refusal("embed in.xyz --json")) == ["2,3", "1:3"]
+
+
+@pytest.mark.parametrize(
+    ("header", "values"),
+    [
+        ("u,b,g,r,i", np.random.default_rng(3).normal(20, 1, (60, 5))),
+        ("row,col", np.indices((6, 10)).reshape(2, -1).T),
+        ("red,green,blue", np.random.default_rng(3).integers(9, size=(60, 3))),
+    ],
+)
+def test_names_alone_drop_no_coordinate(header, values):
+    write_table("in.csv", header, *values.T)
+    np.testing.assert_array_equal(load("in.csv").points, values)
+
+
+def test_colours_beside_x_and_y_pass_through():
+    write_table("in.csv", "x,y,z,R,G,B,A", *POINTS.T, *[SHUFFLED * 60] * 4)
+    assert load("in.csv").passed.column_names == list("RGBA")
+
+
+@pytest.mark.parametrize(("start", "message"), [("", "300 of 1,200 rows"), ("n.d.", "'n.d.' in data row 1")])
+def test_the_first_rows_do_not_decide(start, message):
+    points = ring(1200)
+    write_table("in.csv", "u,v,w", *points.T[:2], [start] * 300 + [*points[300:, 2]])
+    assert message in refusal("embed in.csv --json")
 
 
 def test_counts_are_coordinates_but_an_id_among_them_is_not():

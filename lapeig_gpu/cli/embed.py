@@ -67,6 +67,9 @@ def embed(
     search: Annotated[
         Literal["auto", "tiles", "faiss", "brute"], Option(help="How to find neighbours. All give one graph.")
     ] = "auto",
+    recall: Annotated[
+        float, Option(metavar="0..1", help="Below 1, find only this share of the edges, in far less time.")
+    ] = 1.0,
     device: shared.Device = "auto",
     tol: Annotated[float, Option(metavar="ERROR", help="The relative error of the eigenvalues.")] = 1e-6,
     max_iter: Annotated[int, Option(min=1, metavar="N", help="The solver's limit on iterations.")] = 500,
@@ -102,6 +105,7 @@ def embed(
         "metric": metric,
         "affinity": affinity,
         "search": search,
+        "recall": recall,
     }
     solver_options: dict[str, Any] = {
         "n_components": n_components,
@@ -143,7 +147,8 @@ def embed(
     )
     print_summary(facts)
     if json:
-        fields = public_fields(result, _PER_POINT_FIELDS if output else ()) | {"kernel": result.kernel}
+        fields = public_fields(result, _PER_POINT_FIELDS if output else ())
+        fields |= {"kernel": result.kernel, "recall": result.recall}
         print_json(fields | dataset.json_fields())
 
 
@@ -203,6 +208,8 @@ def _graph_facts(result: "Eigenmap", group: "Group") -> dict[str, str]:
     least, greatest = group.min(degrees.min(initial=math.inf)), group.max(degrees.max(initial=0))
     mean = group.sum(degrees.sum()) / group.sum(len(degrees))
     facts["degrees"] = f"{least:.4g} to {greatest:.4g}, mean {mean:.4g}; {result.n_edges:,} edges"
+    if result.recall < 1:
+        facts["recall"] = f"{result.recall:.4f} of the exact graph's edges, as measured on a sample"
     facts["eigenvalues"] = numbers_in_a_line(result.eigenvalues)
     if result.manifold_eigenvalues is not None:
         facts["in manifold units"] = numbers_in_a_line(result.manifold_eigenvalues)

@@ -51,8 +51,7 @@ def choose_coordinates(table: Table, options: ReadOptions) -> list[int]:
     shown = names if table.has_header else [""] * len(names)
     if table.is_cloud:
         return _first_three(numbers, shown)
-    colours = [place for place in numbers if naming.is_named(names[place], naming.COLOUR)]
-    colours = colours if len(colours) >= 3 and all(_fits_a_colour(numbers[p]) for p in colours) else []
+    colours = _named_colours(numbers, names)
     if axes:
         known = [*axes, *colours, *(p for p in numbers if naming.is_named(names[p], naming.POINT_ATTRIBUTE))]
         if others := [place for place in numbers if place not in known]:
@@ -71,7 +70,7 @@ def numbers_and_labels(table: Table, options: ReadOptions) -> tuple[Columns, lis
     sample, numbers, labels = sample_rows(table.columns), {}, []
     for place, (name, column) in enumerate(zip(sample.column_names, sample.columns, strict=True)):
         values, _, is_numeric = read_numbers(column, table.decimal_mark, options.decimal is not None)
-        if not is_numeric or (not is_text(column) and np.isnan(values).all()):
+        if not is_numeric:
             continue
         is_index = place == 0 and not name.strip()  # as pandas and R write it
         is_label = is_whole(values) and (is_index or naming.is_label_name(name) or _is_id(column, values))
@@ -106,6 +105,13 @@ def _counts_rows(values: np.ndarray) -> bool:
 def _fits_a_colour(values: np.ndarray) -> bool:
     least, most = np.fmin.reduce(values), np.fmax.reduce(values)
     return bool(least >= 0 and (most <= 1 or (most <= 255 and is_whole(values))))
+
+
+def _named_colours(columns: Columns, names: list[str]) -> list[int]:
+    """Red, green and blue together, as whole numbers or from 0 to 1, unlike the bands of a spectrum."""
+    named = [place for place in columns if naming.is_named(names[place], naming.COLOUR)]
+    places = [place for place in named if is_whole(columns[place]) or _fits_a_colour(columns[place])]
+    return places if {names[place][0].lower() for place in places} >= set("rgb") else []
 
 
 def _scan_extras(columns: Columns) -> list[int]:

@@ -177,7 +177,7 @@ def _stack(table: Table, places: list[int], options: ReadOptions) -> np.ndarray:
             name, cell = display_names(table.columns)[place], str(column[text_rows[0]].as_py())
             remedy = "Correct the file, or leave the column out with --columns."
             if not options.decimal and re.fullmatch(_GROUPED_NUMBER, cell.strip()):
-                remedy = "If its marks group digits, give --decimal point or --decimal comma."
+                remedy = "Say which mark is decimal, with --decimal point or --decimal comma."
             raise CommandError(
                 f"Column {name!r} holds {cell[:60]!r} in data row {text_rows[0] + 1:,}, which is not a plain "
                 f"number ({len(text_rows):,} such cell(s) in all). {remedy}"

@@ -22,7 +22,7 @@ from .model import ReadOptions, Table, position_names, to_arrow, to_numpy
 from .numbers import MISSING_WORDS, is_text, matches
 from .sources import arrow_reader, check_count, format_suffix, is_gzipped, open_bytes
 
-_HEAD_LINES = 200
+_LEAST_HEAD_LINES, _MOST_HEAD_LINES, _HEAD_CHARACTERS = 30, 400, 1 << 15
 _PTS_NAMES = {4: "x y z intensity", 6: "x y z red green blue", 7: "x y z intensity red green blue"}
 
 
@@ -45,7 +45,9 @@ class _TextFile:
         except LookupError:
             raise CommandError(f"--encoding {options.encoding} is unknown. Try cp1252 or utf-16.") from None
         with file:
-            self._lines = [line.rstrip("\n").removeprefix("\ufeff") for line in islice(file, _HEAD_LINES)]
+            lines = file.readlines(_HEAD_CHARACTERS)
+            lines += islice(file, max(_LEAST_HEAD_LINES - len(lines), 0))
+        self._lines = [line.rstrip("\n").removeprefix("\ufeff") for line in lines[:_MOST_HEAD_LINES]]
         self._path, self._options, self._is_pts = path, options, format_suffix(path) == ".pts"
         self._layout: Layout = find_layout(self._lines, options)
         self._ragged: list[Any] = []

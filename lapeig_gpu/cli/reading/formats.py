@@ -22,7 +22,8 @@ _READERS: dict[str, Callable[[Path, ReadOptions], Table | Array]] = {
     ".ply": meshes.read_ply,
     ".obj": meshes.read_obj,
     ".off": meshes.read_off,
-    **dict.fromkeys((".stl", ".vtk"), meshes.read_mesh),
+    ".stl": meshes.read_stl,
+    ".vtk": meshes.read_vtk,
     **dict.fromkeys((".las", ".laz"), scans.read_las),
     ".pcd": scans.read_pcd,
 }

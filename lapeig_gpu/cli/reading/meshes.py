@@ -1,4 +1,4 @@
-"""PLY, OBJ, OFF, STL and VTK files, through polyxios, which keeps the vertices' order and digits."""
+"""PLY, OBJ, OFF, STL and VTK files. Vertices keep the file's order and digits."""
 
 import codecs
 import io
@@ -10,12 +10,15 @@ from typing import Any
 import numpy as np
 
 from .model import ReadOptions, Table, cloud_of
-from .sources import FormatError, check_count, format_suffix, open_bytes
+from .sources import FormatError, check_count, open_bytes
 
 # VTK's codes for cells, which polyxios uses for every format.
 _POLYGONS, _STRIP = (5, 7, 9), 6
 _FLAT_CELLS = (*range(5), _STRIP, *_POLYGONS)  # the first are points and lines
+_AXES = {"x", "y", "z"}
 _OTHER_LIST = rb"property\s+list\s+\S+\s+\S+\s+(?!vertex_ind)\S"
+
+_Mesh = tuple[np.ndarray, Any, dict[str, np.ndarray]]  # vertices, polygons and values at the vertices
 
 
 def _bytes_of(path: Path) -> bytes:
@@ -23,10 +26,11 @@ def _bytes_of(path: Path) -> bytes:
         return file.read()
 
 
-def _parse(data: bytes, suffix: str) -> Any:
+def _parse(data: bytes, suffix: str) -> _Mesh:
     import polyxios
 
-    return polyxios.read(io.BytesIO(data), fmt=suffix)
+    mesh = polyxios.read(io.BytesIO(data), fmt=suffix)
+    return mesh.vertices, _polygons(mesh), mesh.vertex_attrs
 
 
 def _polygons(mesh: Any) -> Any:
@@ -60,9 +64,19 @@ def _mesh_table(vertices: np.ndarray, faces: Any, attributes: dict[str, np.ndarr
     return cloud_of(vertices.T, attributes, triangles)
 
 
-def read_mesh(path: Path, _: ReadOptions) -> Table:
-    mesh = _parse(_bytes_of(path), format_suffix(path))
-    return _mesh_table(mesh.vertices, _polygons(mesh), mesh.vertex_attrs)
+def read_vtk(path: Path, _: ReadOptions) -> Table:
+    return _mesh_table(*_parse(_bytes_of(path), ".vtk"))
+
+
+def read_stl(path: Path, _: ReadOptions) -> Table:
+    """STL repeats a vertex for each of its faces. Each is kept once, where it first appears."""
+    from trimesh.exchange.stl import load_stl  # polyxios rounds STL's text to float32
+
+    loaded = load_stl(io.BytesIO(_bytes_of(path)))
+    solids = loaded["geometry"].values() if "geometry" in loaded else [loaded]
+    corners = np.concatenate([solid["vertices"][solid["faces"]].reshape(-1, 3) for solid in solids])
+    _unique, first, inverse = np.unique(corners, axis=0, return_index=True, return_inverse=True)
+    return _mesh_table(corners[np.sort(first)], np.argsort(np.argsort(first))[inverse].reshape(-1, 3), {})
 
 
 def _without_comments(text: bytes) -> bytes:
@@ -78,18 +92,18 @@ def read_off(path: Path, _: ReadOptions) -> Table:
         check_count(min(len(records), n_vertices + n_faces), n_vertices + n_faces, "vertices and faces")
         faces = [face for face in records[n_vertices:][:n_faces] if int(face.split(None, 1)[0]) > 2]
         data = b"\n".join([start[1], b"%d %d 0" % (n_vertices, len(faces)), *records[:n_vertices], *faces])
-    mesh = _parse(data, ".off")
-    return _mesh_table(mesh.vertices, _polygons(mesh), mesh.vertex_attrs)
+    return _mesh_table(*_parse(data, ".off"))
 
 
 def read_obj(path: Path, _: ReadOptions) -> Table:
     # Textures and normals belong to corners, and polyxios reads no continued lines or colours.
     text = re.sub(rb"/\S*", b"", re.sub(rb"\\\r?\n", b" ", _without_comments(_bytes_of(path))))
-    mesh = _parse(re.sub(rb"\nv[nt]\b.*", b"", text), ".obj")
+    vertices, faces, _attributes = _parse(re.sub(rb"\nv[nt]\b.*", b"", text), ".obj")
     coloured = re.compile(rb"\n[ \t]*v(?:[ \t]+\S+){3}[ \t]+(\S+)[ \t]+(\S+)[ \t]+(\S+)")
     colours = coloured.findall(b"\n" + text) if coloured.search(b"\n" + text[:10_000]) else []
-    attributes = {"colors": np.array(colours, float)} if len(colours) == len(mesh.vertices) else {}
-    return _mesh_table(mesh.vertices, _polygons(mesh), attributes)
+    return _mesh_table(
+        vertices, faces, {"colors": np.array(colours, float)} if len(colours) == len(vertices) else {}
+    )
 
 
 def read_ply(path: Path, _: ReadOptions) -> Table:
@@ -97,9 +111,7 @@ def read_ply(path: Path, _: ReadOptions) -> Table:
     stored = data[: max(data.find(b"end_header"), 0)]
     header = re.sub(rb"element\s+\S+\s+0\s+(property.*\n)*", b"", stored)  # both libraries trip over these
     is_ascii = b"format ascii" in header
-    vertex_header = re.split(rb"\nelement", header.partition(b"element vertex")[2])[0].decode(
-        errors="replace"
-    )
+    vertex_header = header.decode(errors="replace").partition("element vertex")[2].partition("\nelement")[0]
     types = {name: kind for kind, name in re.findall(r"\nproperty\s+(?!list)(\w+)\s+(\S+)", vertex_header)}
     if not {"x", "y"} <= types.keys():
         raise FormatError("it has no vertices with x and y")
@@ -109,8 +121,8 @@ def read_ply(path: Path, _: ReadOptions) -> Table:
         data = header.replace(b"texcoord", b"unused") + data[len(stored) :]
         vertices, faces, attributes = _read_ply_with_lists(data, list(types))
     else:
-        mesh = _parse(data if header == stored else header + data[len(stored) :], ".ply")
-        vertices, faces, attributes = mesh.vertices, _polygons(mesh), mesh.vertex_attrs
+        data = data if header == stored else header + data[len(stored) :]
+        vertices, faces, attributes = _parse(data, ".ply")
     if is_ascii:
         is_real = re.compile("float|double").match
         attributes = {k: v if is_real(types[k]) else v.astype(np.int64) for k, v in attributes.items()}
@@ -119,7 +131,7 @@ def read_ply(path: Path, _: ReadOptions) -> Table:
     return _mesh_table(vertices, faces, attributes)
 
 
-def _read_ply_with_lists(data: bytes, properties: list[str]) -> tuple[np.ndarray, Any, dict[str, np.ndarray]]:
+def _read_ply_with_lists(data: bytes, properties: list[str]) -> _Mesh:
     from trimesh.exchange.ply import load_ply
 
     mesh = load_ply(io.BytesIO(data), fix_texture=False, skip_materials=True)
@@ -130,7 +142,5 @@ def _read_ply_with_lists(data: bytes, properties: list[str]) -> tuple[np.ndarray
     if isinstance(lists := face.get("data"), dict):
         faces = lists.get("vertex_indices", lists.get("vertex_index", faces))
     check_count(min(len(faces), stated := face.get("length", 0)), stated, "faces")
-    attributes = {
-        name: np.hstack(vertex["data"][name].T) for name in properties if name not in ("x", "y", "z")
-    }
+    attributes = {name: np.hstack(vertex["data"][name].T) for name in properties if name not in _AXES}
     return np.asarray(mesh["vertices"]), faces, attributes

@@ -85,7 +85,9 @@ def cloud_of(axes: Any, attributes: dict[str, np.ndarray], faces: np.ndarray | N
 
 def to_numpy(column: pa.ChunkedArray, out: np.ndarray | None = None) -> np.ndarray:
     """Numbers or truth values, with NaN for nulls. It too avoids pandas where it can."""
-    if column.null_count or not len(column):
+    if not len(column):
+        return np.empty(0, bool if pa.types.is_boolean(column.type) else float)
+    if column.null_count:
         return np.concatenate([column.to_numpy()], out=out)
     if pa.types.is_boolean(column.type):
         return to_numpy(column.cast(pa.uint8())).view(bool)

@@ -14,7 +14,7 @@ LABEL = (
 )
 DOUBTFUL = r"y|(.* )?(target|time|timestamp|date|colou?r|rgba?)"
 DOUBTFUL_IF_WHOLE = r"(.* )?(number|num|no|nr|index|code|zip|year|type|group)"
-COLOUR = r"r|g|b|red|green|blue"
+COLOUR = r"[rgba]|red|green|blue"
 INTENSITY = r"(scalar )?intensity"
 POINT_ATTRIBUTE = rf"{INTENSITY}|n[xyz]|normal [xyz]|alpha|rgba?"
 _UNIT = re.compile(r"[(\[].+[)\]]\s*$|[_ ](mm|cm|km|mg|kg|g|m|ms|ml|hz)$", re.IGNORECASE)

@@ -1,6 +1,7 @@
 """Which cells of a column are numbers, missing values or text."""
 
 import re
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -71,9 +72,13 @@ def as_floats(column: pa.ChunkedArray) -> pa.ChunkedArray:
 def read_numbers(column: pa.ChunkedArray, decimal_mark: str = ".", grouped: bool = False) -> Numbers:
     """`grouped` allows marks between thousands, which is safe only when the user gave the decimal mark."""
     if holds_numbers(column.type):
-        return Numbers(to_numpy(as_floats(column)), np.empty(0, int), column.null_count < len(column))
+        values = to_numpy(as_floats(column))
+        return Numbers(values, np.empty(0, int), not np.isnan(values).all())
     if not is_text(column):
         return Numbers(np.full(len(column), np.nan), np.arange(len(column)), False)
+    with suppress(pa.ArrowInvalid):  # most columns are plain
+        if decimal_mark == ".":
+            return read_numbers(column.cast(pa.float64()))
     cells = pc.utf8_trim_whitespace(column)
     if grouped:
         group_mark = f"[{'.' if decimal_mark == ',' else ','} '’\u00a0\u202f]"
