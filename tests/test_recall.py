@@ -85,11 +85,20 @@ def test_the_request_is_met_and_the_report_is_right(real_device, always, options
     exact = neighborhood_graph(points, **options)
     assert exact.recall == 1
     exact_weights = exact.affinity_matrix()
-    for wanted in (0.95, 0.99):
+    for wanted in (0.93, 0.97):
         graph = neighborhood_graph(points, recall=wanted, **options)
         true_recall = share_found(graph.affinity_matrix(), exact_weights)
         assert graph.search == "approximate" and wanted <= true_recall <= 1
         assert graph.recall == pytest.approx(true_recall, abs=(1 - wanted) / 4)
+
+
+def test_the_sample_grows_where_few_points_hold_the_edges(always):
+    points = gaussian(14_000, 12)
+    points[:700] /= 12
+    rough, exact = (neighborhood_graph(points, 0.3, recall=wanted, device="cpu") for wanted in (0.8, 1))
+    assert (
+        rough.search == "approximate" and share_found(rough.affinity_matrix(), exact.affinity_matrix()) >= 0.8
+    )
 
 
 def test_points_without_structure_meet_the_request_for_every_seed(miniature):

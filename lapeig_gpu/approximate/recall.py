@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backends import csr
+from ..backends import Backend, csr
 from ..backends.records import Array
 from ..neighbors.rule import RadiusRule
 from ..neighbors.search import Search
@@ -22,14 +22,25 @@ class Recall(NamedTuple):
     assured: float  # less the sampling error
 
 
-def sample_size(recall: float) -> int:
-    """Enough that the sampling error is a fraction of what may be missed."""
-    return max(_LEAST_SAMPLES, math.ceil(_MISSED_POINTS / (1 - recall)))
+def sample_size(recall: float, degrees: np.ndarray | None = None) -> int:
+    """Enough that the sampling error is a fraction of what may be missed.
+
+    Where some points' `degrees` show that a few hold most of the edges, that takes more.
+    """
+    unevenness = 1 if degrees is None else np.mean(degrees**2) / np.mean(degrees) ** 2
+    return max(_LEAST_SAMPLES, math.ceil(unevenness * _MISSED_POINTS / (1 - recall)))
+
+
+def draw_points(backend: Backend, n: int, count: int, seed: int) -> Array:
+    """Ascending int32 numbers under n."""
+    return backend.to_device(
+        np.sort(np.random.default_rng(seed).choice(n, count, replace=False)).astype(np.int32)
+    )
 
 
 class ExactSample:
     def __init__(self, search: Search, points: Array, rule: RadiusRule) -> None:
-        """`points` are ascending int32 numbers of the search's own."""
+        """`points` are from `draw_points`."""
         backend, self.points = search.backend, points
         edges = bounded_neighbours(search, search.points[points], rule)[1]
         self.counts = np.diff(backend.to_host(edges.indptr))  # each point is one of its own neighbours

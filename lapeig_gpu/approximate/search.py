@@ -20,11 +20,12 @@ from .islands import with_islands_searched
 from .keys import are_among, keys_of, mirrored, sorted_once
 from .kmeans import KMeans
 from .probing import Prober, list_length
-from .recall import ExactSample, sample_size
+from .recall import ExactSample, draw_points, sample_size
 
 # Costs are in pairs that are measured for each point.
 _LEAST_COST = 6000  # of an exact search that is worth trying to beat
 _EDGE_COST = 64  # of finding an edge, and of sorting it in
+_SAMPLED_SHARE = 0.25  # of the points, past which their exact queries would leave little to gain
 _EDGE_BYTES = 64  # for each neighbour of a point, while the edges are made symmetric
 
 _FIRST_BREADTH = 64  # clusters that a point considers
@@ -47,19 +48,27 @@ def can_approximate(search: Search) -> bool:
 def approximate_graph(search: Search, rule: RadiusRule, recall: float, seed: int) -> ApproximateGraph | None:
     """Of the search's points. None where the exact search should run."""
     backend, n = search.backend, len(search.points)
-    if recall == 1 or not can_approximate(search) or is_small(n, 0) or 4 * sample_size(recall) > n:
+    if (
+        recall == 1
+        or not can_approximate(search)
+        or is_small(n, 0)
+        or sample_size(recall) > _SAMPLED_SHARE * n
+    ):
         return None
     affordable = exact_cost(search, rule)
     if affordable < _LEAST_COST:
         return None
     search = search_for_samples(search)
-    picks = np.sort(np.random.default_rng(seed).choice(n, sample_size(recall), replace=False))
-    sampled = backend.to_device(picks.astype(np.int32))
-    degree = _mean_degree(search, sampled, rule)
-    if _EDGE_COST * degree > affordable or not backend.has_room(int(_EDGE_BYTES * degree * n)):
+    degrees = _degrees(search, draw_points(backend, n, sample_size(recall), seed), rule)
+    degree = degrees.mean()
+    if (
+        not 0 < _EDGE_COST * degree <= affordable
+        or (size := sample_size(recall, degrees)) > _SAMPLED_SHARE * n
+    ):
         return None
-
-    sample = ExactSample(search, sampled, rule)
+    if not backend.has_room(search.points.nbytes + int(_EDGE_BYTES * degree * n)):
+        return None  # the exact search holds a dense graph in less memory, or says what would fit
+    sample = ExactSample(search, draw_points(backend, n, size, seed), rule)
     if not len(sample.keys):  # there is nothing to measure the recall on
         return None
 
@@ -93,13 +102,13 @@ def measured_edges(backend: Backend, points: Array, indptr: Array, indices: Arra
     return recheck(backend, points, points, pairs, xp.zeros(n, points.dtype), None).pairs
 
 
-def _mean_degree(search: Search, sampled: Array, rule: RadiusRule) -> float:
-    """Roughly, and on the high side."""
-    if rule.ceiling or not rule.squared_radius:
-        return max(rule.floor, rule.ceiling)
-    squared_radii = search.backend.xp.full(len(sampled), rule.squared_radius, search.points.dtype)
-    counts = search.counts(search.points[sampled], squared_radii)
-    return rule.floor + search.backend.summarize(counts).total / len(sampled)
+def _degrees(search: Search, points: Array, rule: RadiusRule) -> np.ndarray:
+    """Of these points, roughly, and without listing any edge."""
+    if not rule.squared_radius or (rule.floor and rule.ceiling):
+        return np.full(len(points), float(max(rule.floor, rule.ceiling)))
+    squared_radii = search.backend.xp.full(len(points), rule.squared_radius, search.points.dtype)
+    others = search.backend.to_host(search.counts(search.points[points], squared_radii)) - 1.0
+    return np.clip(others, rule.floor, rule.ceiling or None)
 
 
 def _nearby_clusters(

@@ -8,6 +8,7 @@ from ..backends.records import Array
 from ..distributed.radii import node_radii
 from ..errors import Message, Option
 from ..laplacian.operator import Affinity, product_of
+from ..neighbors.choosing import search_for_samples
 from ..neighbors.rule import RadiusRule
 from ..options import GraphOptions
 from ..progress import Reporter
@@ -32,7 +33,9 @@ def graph_of_points(
     weight_function = WeightFunction.of(options.kernel)
 
     with reporter.stage("radius"):
-        distances = NeighborDistances(search, nodes.by_rank, seed, nodes.rows.ranks)
+        # Beside an approximate search, even a sample's exact queries take a good part of the time.
+        sampler = search if options.recall == 1 else search_for_samples(search)
+        distances = NeighborDistances(sampler, nodes.by_rank, seed, nodes.rows.ranks)
         dim = distances.intrinsic_dim() if options.intrinsic_dim == "auto" else int(options.intrinsic_dim)
         radius, floor, ceiling, is_soft = choose_radius(options, distances, n_rows, dim, unit)
         rule = RadiusRule(squared(radius / unit, search.points), floor, ceiling)
