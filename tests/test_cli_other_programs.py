@@ -142,6 +142,12 @@ def test_parquet_vectors_beside_other_numbers():
     assert (dataset.coordinate_names, dataset.passed.column_names) == (["v_1", "v_2", "w"], ["tags"])
 
 
+def test_uneven_vectors_need_other_columns():
+    pq.write_table(pa.table({"v": [[1.5], [1.5, 2.5]] * 30, "w": POINTS[:, 2]}), "in.parquet")
+    assert "differ in length" in refusal("embed in.parquet --json")
+    assert load("in.parquet", columns=["w"]).passed.column_names == ["v"]
+
+
 def test_a_pts_file_of_several_scans_is_counted():
     Path("two.pts").write_text(f"{COUNT}\n{ROWS}" * 2)
     np.testing.assert_array_equal(load("two.pts").points, np.r_[MAPPED, MAPPED])

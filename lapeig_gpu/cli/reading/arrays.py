@@ -118,7 +118,10 @@ def read_matlab(path: Path, options: ReadOptions) -> Table | Array:
 def read_h5ad(path: Path, options: ReadOptions) -> Array:
     """Reads only the chosen matrix and the cells' annotations, since the rest can be far larger."""
     read = import_extra("anndata.io", "h5ad").read_elem
-    with open_bytes(path) as stream, import_extra("h5py", "h5ad").File(stream, "r") as file:
+    with (
+        open_bytes(path) as stream,
+        import_extra("h5py", "h5ad").File(stream if is_gzipped(path) else path, "r") as file,
+    ):
         groups = ("layers", "obsp", "obsm")  # the last wins a name
         places = {name: f"{group}/{name}" for group in groups for name in file.get(group, ())}
         places |= {"X": "X"} if "X" in file else {}

@@ -49,7 +49,7 @@ def open_folder(folder: Path) -> Any:
     return parts.replace_schema(pa.unify_schemas(schemas, promote_options="permissive"))
 
 
-def _as_matrix(name: str, column: pa.ChunkedArray) -> np.ndarray | None:
+def _as_matrix(name: str, column: pa.ChunkedArray, options: ReadOptions) -> np.ndarray | None:
     """A row for each vector or tensor, with NaN for those that are missing. None for any other column."""
     if isinstance(column.type, pa.FixedShapeTensorType):
         column = column.cast(column.type.storage_type)
@@ -59,9 +59,9 @@ def _as_matrix(name: str, column: pa.ChunkedArray) -> np.ndarray | None:
     while isinstance(entries.type, _LISTS):
         is_even &= len(pc.list_value_length(entries).drop_null().unique()) == 1
         entries = pc.list_flatten(entries)
-    if not is_even and pa.types.is_floating(entries.type) and len(entries):
+    if not is_even and pa.types.is_floating(entries.type) and len(entries) and not options.columns:
         raise CommandError(
-            f"The vectors in column {name!r} differ in length. Pad them, or delete the column."
+            f"The vectors in column {name!r} differ in length. Pad them, or name others with --columns."
         )
     if not (is_even and holds_numbers(entries.type) and len(entries)):
         return None
@@ -77,7 +77,9 @@ def from_arrow(stored: pa.Table, options: ReadOptions) -> Table | Array:
     """A column of vectors becomes the columns NAME_1, NAME_2 and so on."""
     index = (stored.schema.pandas_metadata or {}).get("index_columns", [])
     columns = dict(zip(stored.column_names, stored.columns, strict=True))
-    matrices = {name: m for name, column in columns.items() if (m := _as_matrix(name, column)) is not None}
+    matrices = {
+        name: m for name, column in columns.items() if (m := _as_matrix(name, column, options)) is not None
+    }
     rest = Table(stored.drop_columns(list(matrices)), index_names=[n for n in index if isinstance(n, str)])
     if len(matrices) == 1 and not options.columns and not numbers_and_labels(rest, options)[0]:
         ((name, matrix),) = matrices.items()  # no need to take it apart
