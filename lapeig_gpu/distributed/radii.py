@@ -9,7 +9,7 @@ from ..neighbors.rule import RadiusRule
 from ..neighbors.search import Search
 from ..neighbors.tiles import TileSearch
 from ..radius.local import local_radii, narrowed
-from .borders import border_tiles, rows_of_tiles, trade_tiles
+from .borders import border_rows, border_tiles, trade_tiles
 from .edges import ring, side_by_side
 
 
@@ -32,10 +32,8 @@ def node_radii(search: Search, rule: RadiusRule) -> tuple[Array, Csr | None]:
 
 
 def _settle_borders(search: TileSearch, bounds: Array, rule: RadiusRule) -> Array:
-    backend, xp, borders = search.backend, search.backend.xp, border_tiles(search, bounds)
+    borders = border_tiles(search, bounds)
     wider = trade_tiles(search, borders)[0]
-    on_border = xp.zeros(len(bounds), bool)
-    on_border[rows_of_tiles(backend, xp.concatenate(borders), len(bounds))] = True
-    if len(rows := xp.flatnonzero(on_border)):
+    if len(rows := border_rows(search.backend, borders, len(bounds))):
         bounds[rows] = local_radii(wider, search.points[rows], rule)[0]
     return bounds

@@ -164,6 +164,13 @@ class TileSearch(Search):
         rows = self.row_tiles(queries, squared_radii)
         return pair_tiles(self.backend, rows, self.tiles, self._unweighted, find_full=True)[1]
 
+    def reached_by(self, queries: Array, squared_radii: Array) -> Array:
+        """The tiles that have a point within some query's radius."""
+        backend, columns = self.backend, TileSearch(self.backend, queries)._with_radii(squared_radii)
+        pairs = pair_tiles(backend, self.tiles, columns, self._unweighted, find_full=True)[0]
+        n_cut, n_full = pairs.cut_stop - pairs.cut_start[:-1], pairs.full_start[1:] - pairs.full_start[:-1]
+        return backend.xp.flatnonzero(n_cut + n_full)
+
     def joined(
         self, queries: Array, squared_radii: Array, point_squared_radii: Array, found: Csr | None = None
     ) -> Csr:

@@ -246,7 +246,7 @@ def without_masks(comm, device):
 
 
 def no_rank_holds_everything(comm, device):
-    X = slab(30_000)
+    X = np.vstack([slab(30_000), 60 * cube(20, 2) - 30], dtype=np.float32)  # the outliers' radii are huge
     graph = neighborhood_graph(X[deal(comm, len(X))], comm=comm, device=device)
     laplacian = graph._built.affinity.laplacian
     assert 0.9 < laplacian.n * comm.size / len(X) < 1.1
