@@ -3,6 +3,7 @@
 import gzip
 import json
 import struct
+from functools import partial
 from pathlib import Path
 
 import anndata
@@ -294,7 +295,10 @@ def test_a_matrix_beside_barcodes_asks_which_way_it_lies():
     assert [load("matrix.mtx", transpose=way).points.shape[0] for way in (True, False)] == [60, 40]
 
 
-def test_matlab_vectors_and_cell_arrays_are_labels():
-    names = np.array([f"p{row}" for row in range(60)], object)
-    scipy.io.savemat("in.mat", {"X": POINTS, "Y": np.arange(60)[:, None] % 3, "names": names})
+@pytest.mark.parametrize(
+    "save", [scipy.io.savemat, partial(hdf5storage.savemat, store_python_metadata=False)]
+)
+def test_matlab_vectors_and_cell_arrays_are_labels(save):
+    names, mixed = np.array([f"p{row}" for row in range(60)], object), np.array([np.ones(2), "a"], object)
+    save("in.mat", {"X": POINTS, "Y": np.arange(60)[:, None] % 3, "names": names, "mixed": mixed})
     assert load("in.mat").passed.to_pydict() == {"Y": [0, 1, 2] * 20, "names": list(names)}

@@ -201,7 +201,7 @@ def _graph_facts(result: "Eigenmap", group: "Group") -> dict[str, str]:
         moved = {"widened": result.n_widened, "narrowed": result.n_narrowed}
         remarks = [f"{how} for {count:,} points" for how, count in moved.items() if count]
         facts = {
-            "radius": "; ".join([f"{result.radius:.6g}", *remarks]),
+            "radius": "; ".join([f"{result.radius:.6g}", *remarks]) if result.radius else "each point's own",
             "dimension": f"{result.intrinsic_dim}",
             "kernel": f"{result.kernel}",
         }

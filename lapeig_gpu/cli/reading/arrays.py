@@ -16,7 +16,7 @@ _PICKLE_START = b"\x80"
 
 def _choose_key(wanted: str | None, likely: list[str], keys: list[str]) -> str:
     if not keys:
-        raise FormatError("it holds no arrays of numbers")
+        raise CommandError("The file holds no array of numbers. Save the points in it as a plain matrix.")
     if wanted is None and len(likely) == 1:
         return likely[0]
     if wanted not in keys:
@@ -96,9 +96,11 @@ def _matlab_arrays(variables: dict[str, Any], prefix: str = "") -> dict[str, Any
     for name, value in variables.items():
         if isinstance(value, dict):
             arrays |= _matlab_arrays(value, f"{prefix}{name}.")
-        elif np.ndim(value) == 1 and len(value) and all(isinstance(each, str) for each in value):
+        elif name.startswith("__") or (not isinstance(value, list) and not getattr(value, "ndim", 0)):
+            continue  # MATLAB's own records, and scalars
+        elif (isinstance(value, list) or value.dtype.kind in "UO") and {*map(type, value)} <= {str, np.str_}:
             arrays[prefix + name] = np.array(value, str)
-        elif getattr(value, "ndim", 0) and value.dtype.kind in "biufc" and 0 not in value.shape:
+        elif not isinstance(value, list) and value.dtype.kind in "biufc" and 0 not in value.shape:
             arrays[prefix + name] = value
     return arrays
 
