@@ -33,12 +33,15 @@ class Partition:
 
     def __init__(self, backend: Backend, rows: Array) -> None:
         self.backend, xp, group = backend, backend.xp, backend.group
+
+        # A rank sends each of its locations once, so that a crowd of identical rows swamps no one.
         given = _locations(backend, rows)
         distinct = xp.take(rows, given.rows, axis=0)
         keys = projection(backend, distinct)
         self._by_key = Route.by_key(backend, keys, _key_splitters(backend, keys))
         distinct, copies = self._by_key.send(distinct), self._by_key.send(given.multiplicities)
 
+        # Ranks now hold consecutive stretches of the canonical order.
         met = _locations(backend, distinct)
         distinct, starts = xp.take(distinct, met.rows, axis=0), group.starts(len(met.rows))
         self._of_row, self._of_arrival, self.total = given.of_row, met.of_row, int(starts[-1])
@@ -47,12 +50,11 @@ class Partition:
             raise ValueError(Message(INPUT, cause))
         places = xp.arange(*starts[group.rank : group.rank + 2].tolist(), dtype=np.int32)
 
+        # The points keep that order on the way to their cells.
         sample = _sample(backend, distinct, places, self.total)
         cells = _split(backend, distinct, places, xp.arange(len(places), dtype=np.int32), sample, group.size)
-        self._by_cell, self._sent = (
-            Route(backend, np.array([len(cell) for cell in cells])),
-            xp.concatenate(cells),
-        )
+        self._by_cell = Route(backend, np.array([len(cell) for cell in cells]))
+        self._sent = xp.concatenate(cells)
         self.points, self.places = self._to_cells(distinct), self._to_cells(places)
         self.multiplicities: Array | None = None  # in float64, unless all are 1
         if group.sum(len(rows)) > self.total:
