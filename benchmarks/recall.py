@@ -22,7 +22,11 @@ from .cpu_peers import EIGSH_SETTINGS, eigsh_vectors, ritz_values
 from .trial import ACCURACY, Trial
 
 NEIGHBORS = 10
-_JUDGED_POINTS = 2400
+_JUDGED_POINTS = 4000
+_REPEATED_SECONDS = 12
+# Under this, float32's rounding of 1 - λ spoils the accuracy, and each vain try would take a minute.
+_FLOAT32_VALUE = 1e-3
+_FLOAT64_SETTINGS: list[dict[str, Any]] = [{"dtype": "float64", "tol": tol} for tol in (0.02, 1e-3, 1e-6)]
 
 Lists = tuple[np.ndarray, np.ndarray]  # [point][rank]: distances and neighbours, nearest first
 
@@ -84,6 +88,14 @@ def _timed(step: Callable[[], Any]) -> tuple[Any, float]:
     return step(), time.perf_counter() - start
 
 
+def _best_timed(
+    step: Callable[[], Any], timer: Callable[..., tuple[Any, float]] = _timed
+) -> tuple[Any, float]:
+    """The faster of two runs, unless the first is long."""
+    first = timer(step)
+    return first if first[1] > _REPEATED_SECONDS else min(first, timer(step), key=lambda run: run[1])
+
+
 def hnsw(points: np.ndarray) -> Iterator[Attempt]:
     """From the cheapest setting up. Its build is charged once to each."""
     import faiss
@@ -93,7 +105,7 @@ def hnsw(points: np.ndarray) -> Iterator[Attempt]:
     built = _timed(lambda: index.add(points))[1]
     for breadth in (11, 16, 24, 32, 48, 64, 96, 128, 192, 256):
         index.hnsw.efSearch = breadth
-        (squares, neighbors), searched = _timed(lambda: index.search(points, NEIGHBORS + 1))
+        (squares, neighbors), searched = _best_timed(lambda: index.search(points, NEIGHBORS + 1))
         yield Attempt(
             f"M=24, efConstruction=24, efSearch={breadth}", (np.sqrt(squares), neighbors), built + searched
         )
@@ -106,7 +118,7 @@ def nn_descent(points: np.ndarray) -> Iterator[Attempt]:
     NNDescent(points[:5000], n_neighbors=15)  # compiles
     for count in (15, 17, 20, 25, 30, 40):
         options = {"n_neighbors": count, "n_trees": 6, "delta": 0.05}
-        index, seconds = _timed(partial(NNDescent, points, random_state=0, **options))
+        index, seconds = _best_timed(partial(NNDescent, points, random_state=0, **options))
         setting = ", ".join(f"{name}={value}" for name, value in options.items())
         yield Attempt(setting, index.neighbor_graph[::-1], seconds)
 
@@ -129,7 +141,7 @@ def peer_graph(name: str, points: np.ndarray, judge: Judge, recall: float) -> tu
 def eigsh_seconds(weights: Any, count: int) -> float:
     """At the loosest setting that gives that graph's eigenvalues to the benchmarks' accuracy."""
     exact = laplacian_eigenmaps(weights, count, affinity="precomputed", device="cpu", tol=1e-8).eigenvalues
-    for setting in EIGSH_SETTINGS:
+    for setting in EIGSH_SETTINGS if exact.max() > _FLOAT32_VALUE else _FLOAT64_SETTINGS:
         vectors, seconds = _timed(partial(eigsh_vectors, weights, True, count + 1, exact.max(), **setting))
         errors = abs(ritz_values(weights, vectors, True) - exact) / np.where(exact > 0, exact, exact.max())
         if errors.max() <= ACCURACY:
@@ -139,7 +151,7 @@ def eigsh_seconds(weights: Any, count: int) -> float:
 
 def run_ours(trial: Trial, judge: Judge) -> Row:
     trial.fit()  # loads the kernels
-    result, seconds = trial.time_repeatedly(trial.fit)
+    result, seconds = _best_timed(trial.fit, trial.measure)
     measured, solve = judge.recall(to_host(result.affinity_matrix())), result.seconds["solve"]
     return Row(f"lapeig (reports {result.recall:.3f})", trial.case.n, measured, seconds - solve, solve)
 
@@ -154,7 +166,7 @@ def main(
     recall: float = 0.95,
     cloud: Annotated[str, typer.Option(help="Or cells, embeddings or 49-sphere.")] = "patches",
     device: str = "auto",
-    peers: Annotated[bool, typer.Option(help="Time the peers too.")] = True,
+    peers: Annotated[str, typer.Option(help="Time those whose name contains this, or none.")] = "",
     solve: Annotated[bool, typer.Option(help="Solve the faster peer's graph, which takes minutes.")] = True,
 ) -> None:
     """Time lapeig_gpu on a tenth of the points and on all, and then the peers on all."""
@@ -168,7 +180,7 @@ def main(
     summary = [f"Ten times the points cost {ours[1].seconds / ours[0].seconds:.1f} times as much."]
 
     graphs = []
-    for name in PEERS if peers else ():
+    for name in (name for name in PEERS if peers.lower() in name.lower()):
         if not find_spec(PEERS[name][0]):
             summary.append(f"{name} is not installed.")
             continue

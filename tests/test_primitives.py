@@ -298,3 +298,17 @@ def test_a_tile_with_many_full_pairs_takes_its_mean_over_those(backend, monkeypa
     expected = full @ correction[backend.to_host(coarsening.aggregates)] / full.sum(axis=1, keepdims=True)
     found = coarsening.prolong(Jacobi(ones, ones), upload(correction), upload(zeros), upload(zeros))
     assert_close(backend, found, expected, 1e-12)
+
+
+def test_a_large_sparse_product_on_threads_is_scipys():
+    backend, rng = select_backend("cpu").with_tiles(), np.random.default_rng(0)
+    left, right = (
+        scipy.sparse.random(*shape, "csr", random_state=rng) for shape in ((900, 900, 0.1), (900, 70, 0.01))
+    )
+    factors, diagonal = rng.random((2, 900))
+    with backend.activate():
+        shifted = csr.with_diagonal(backend, csr.from_library(left), factors, diagonal)
+        product = csr.to_library(backend, backend.multiply_sparse(shifted, csr.from_library(right)))
+    expected = (factors[:, None] * left.toarray() + np.diag(diagonal)) @ right
+    np.testing.assert_allclose(product.toarray(), expected, rtol=1e-12)
+    assert product.nnz == np.count_nonzero(expected)

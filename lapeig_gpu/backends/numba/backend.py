@@ -7,8 +7,7 @@ import numpy as np
 from .. import csr
 from ..numpy.backend import NumpyBackend
 from ..records import Constant, Csr
-from ..sparse_rows import row_range
-from ..workers import run_in_parallel, thread_count
+from ..workers import run_in_parallel
 from . import (
     cell_kernels,  # noqa: F401
     csr_kernels,  # noqa: F401
@@ -21,7 +20,7 @@ from . import (
 from .compiler import KERNELS
 from .searching import NumbaSearching
 
-_THREAD_ENTRIES = 1 << 16  # of a sparse factor, that are worth handing to another thread
+_COMPILED_ENTRIES = 1 << 16  # of a sparse factor; with fewer, threads gain nothing
 
 
 class NumbaBackend(NumbaSearching, NumpyBackend):
@@ -36,19 +35,22 @@ class NumbaBackend(NumbaSearching, NumpyBackend):
         return matrix
 
     def multiply_sparse(self, left: Csr, right: Csr) -> Csr:
-        """SciPy's product takes one thread, so each gets some of the rows."""
-        multiply, count = super().multiply_sparse, min(thread_count(), len(left.data) // _THREAD_ENTRIES)
-        if count <= 1:
-            return multiply(left, right)
-        bounds = [*np.searchsorted(left.indptr, np.arange(count) * len(left.data) // count), left.n_rows]
-        parts = [left] * count
+        """SciPy's product takes one thread. Here each takes some rows, with a mark for every column."""
+        if len(left.data) < _COMPILED_ENTRIES:
+            return super().multiply_sparse(left, right)
+        lengths = Csr(np.zeros(left.n_rows + 1, np.int64), np.empty(0, np.int32), np.empty(0), *left[3:])
 
-        def multiply_parts(start: int, stop: int) -> None:
-            for part in range(start, stop):
-                parts[part] = multiply(row_range(left, slice(bounds[part], bounds[part + 1])), right)
+        def run(is_counting: bool, product: Csr) -> Csr:
+            def multiply(start: int, stop: int) -> None:
+                places = np.full(right.n_columns, -1, np.int64)
+                KERNELS["multiply_rows"].function(start, stop, left, right, places, is_counting, product)
 
-        run_in_parallel(multiply_parts, count)
-        return csr.stack(self, parts)
+            # A part has at least as many entries as marks to clear.
+            run_in_parallel(multiply, left.n_rows, 1 + left.n_rows * right.n_columns // len(left.data))
+            return product
+
+        indptr = np.cumsum(run(True, lengths).indptr)
+        return run(False, csr.allocate(self, indptr, right.n_columns, np.float64))
 
     def launch(self, name: str, count: int, *arguments: Any) -> None:
         if name not in KERNELS:

@@ -6,7 +6,7 @@ from numpy import ndarray
 
 from ..records import Csr, Jacobi, RootStep
 from .compiler import inline, kernel
-from .lanes import element, like, load, multiply_add, store
+from .lanes import element, like, load, multiply_add, put, store
 
 _ROOT = 1 << 62
 _FIRST_KEYS, _SPREAD, _DECIDE, _JOIN = map(int, RootStep)
@@ -24,6 +24,51 @@ def describe_rows(
             weight = element(weights.data, at)
             total, positive, most = total + weight, positive + max(weight, 0), max(most, weight)
         diagonal[row], heaviest[row], jacobi[row] = total, most, positive + most
+
+
+@kernel(grain=8192)
+def add_diagonal(
+    start: int, stop: int, matrix: Csr, row_factors: ndarray | None, diagonal: ndarray, out: Csr
+) -> None:
+    for row in range(start, stop):
+        first, last = matrix.indptr[row], matrix.indptr[row + 1]
+        for at in range(first, last):
+            put(out.indices, at + row, element(matrix.indices, at))
+            put(
+                out.data,
+                at + row,
+                element(matrix.data, at) * (1 if row_factors is None else row_factors[row]),
+            )
+        out.indices[last + row], out.data[last + row] = row, diagonal[row]
+        out.indptr[row], out.indptr[row + 1] = first + row, last + row + 1
+
+
+@kernel(grain=1)
+def multiply_rows(
+    start: int, stop: int, left: Csr, right: Csr, places: ndarray, is_counting: bool, product: Csr
+) -> None:
+    """Gustavson's method. It writes the rows' entries in no order, or their counts to `product.indptr[1:]`.
+
+    `places` starts as -1, and has where each column last went. A place before the row's first is stale.
+    """
+    end = 0 if is_counting else product.indptr[start]
+    for row in range(start, stop):
+        first = end
+        for at in range(left.indptr[row], left.indptr[row + 1]):
+            middle, factor = element(left.indices, at), element(left.data, at)
+            for other in range(element(right.indptr, middle), element(right.indptr, middle + 1)):
+                column = element(right.indices, other)
+                place = element(places, column)
+                is_new = place < first
+                place = end if is_new else place
+                put(places, column, place)
+                end += is_new
+                if not is_counting:
+                    before = 0.0 if is_new else element(product.data, place)
+                    put(product.indices, place, column)
+                    put(product.data, place, before + factor * element(right.data, other))
+        if is_counting:
+            product.indptr[row + 1] = end - first
 
 
 @inline
