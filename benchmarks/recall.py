@@ -65,14 +65,14 @@ class Judge:
 
 
 def soft_graph(distances: np.ndarray, neighbors: np.ndarray) -> Any:
-    """lapeig's default weights on the union of these lists."""
+    """lapeig's default weights on the union of these lists, in float64, which the degrees need."""
     n = len(distances)
     # A peer may miss the point itself, and then it is the last entry that goes.
     kept = np.argsort(neighbors == np.arange(n)[:, None], axis=1, kind="stable")[:, :NEIGHBORS]
     distances, neighbors = (np.take_along_axis(each, kept, axis=1) for each in (distances, neighbors))
     nearest, radii, indptr = distances[:, 0], distances[:, -1], np.arange(n + 1) * NEIGHBORS
     lengths = sparse.csr_matrix((distances.ravel(), neighbors.ravel(), indptr), shape=(n, n))
-    weights = lengths.maximum(lengths.T)
+    weights = lengths.maximum(lengths.T).astype(np.float64)
     widths = np.maximum(radii - nearest, 1e-3 * radii)
     own, other = (
         np.exp(-4 * (np.maximum(weights.data - nearest[ends], 0) / widths[ends]) ** 2)
@@ -146,7 +146,7 @@ def eigsh_seconds(weights: Any, count: int) -> float:
         errors = abs(ritz_values(weights, vectors, True) - exact) / np.where(exact > 0, exact, exact.max())
         if errors.max() <= ACCURACY:
             return seconds
-    return np.nan
+    raise RuntimeError(f"eigsh stayed {errors.max():.1e} from the eigenvalues at its tightest setting.")
 
 
 def run_ours(trial: Trial, judge: Judge) -> Row:
