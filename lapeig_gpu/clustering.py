@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import ClusterMixin
 from sklearn.cluster import KMeans
 from sklearn.metrics import pairwise_distances_argmin
-from sklearn.utils.validation import validate_data
+from sklearn.neighbors import NearestNeighbors
 
 from .backends import NumpyBackend
 from .backends.records import Array
@@ -97,7 +97,7 @@ class SpectralClustering(ClusterMixin, GraphEstimator):
         """Cluster the rows of X. `y` is ignored."""
         check_count("n_clusters", self.n_clusters)
         check_count("n_init", self.n_init)
-        validate_data(self, X, skip_check_array=True)
+        self._record_features(X)
         result = self._eigenmap(X)
         directions = _directions(result.embedding)
         if result.n_connected_components < self.n_clusters:
@@ -107,7 +107,7 @@ class SpectralClustering(ClusterMixin, GraphEstimator):
         else:  # each component is a single point of the embedding
             nearest = to_host(result.component_labels)
             firsts = np.unique(nearest, return_index=True)[1]
-            centers, clusters = directions[firsts], self._clusters_of_components(X, nearest, firsts)
+            centers, clusters = directions[firsts], self._clusters_of_components(X, nearest)
 
         sizes = np.bincount(clusters[nearest], minlength=self.n_clusters)
         self._centers = centers
@@ -136,28 +136,40 @@ class SpectralClustering(ClusterMixin, GraphEstimator):
             )
         return graph._eigenmap(solver, warns=False)  # components are the clearest clusters there are
 
-    def _clusters_of_components(self, X: Any, components: np.ndarray, firsts: np.ndarray) -> np.ndarray:
+    def _clusters_of_components(self, X: Any, components: np.ndarray) -> np.ndarray:
         """The largest are the clusters. The graph says nothing of the others, so each joins the nearest."""
-        count, clusters = self.n_clusters, np.arange(len(firsts))
-        if len(clusters) == count:
+        count, total = self.n_clusters, int(components.max()) + 1
+        clusters = np.where(np.arange(total) < count, np.arange(total), 0)
+        if count in (1, total):
             return clusters
-        clusters[count:] = 0
         if self.affinity == "radius":
-            points = move(to_numeric(X, home_of(X)), home_of(X), NumpyBackend())
-            points, members = (
-                points.tocsr() if is_sparse(points) else points,
-                np.flatnonzero(components < count),
-            )
-            nearest = pairwise_distances_argmin(points[firsts[count:]], points[members], metric=self.metric)
-            clusters[count:] = components[members[nearest]]
-        joined = "the nearest" if self.affinity == "radius" else "the largest"
+            clusters[count:] = _nearest_large_components(X, self.metric, components, count)
         warnings.warn(
-            f"The graph has {len(clusters):,} components, but n_clusters is {count}. Each smaller one was "
-            f"put with {joined} of the {count} largest. To keep them apart, raise n_clusters.",
+            f"The graph has {total:,} components, but n_clusters is {count}. The smaller ones joined the "
+            f"{'nearest' if self.affinity == 'radius' else 'largest'} cluster. "
+            "To keep them apart, raise n_clusters.",
             DisconnectedGraphWarning,
             stacklevel=3,
         )
         return clusters
+
+
+def _nearest_large_components(X: Any, metric: str, components: np.ndarray, count: int) -> np.ndarray:
+    """For each component after the first `count`, the one of those that comes closest to it."""
+    points = move(to_numeric(X, home_of(X)), home_of(X), NumpyBackend()).astype(np.float64)
+    # scikit-learn subtracts squares, which an offset or an extreme unit would ruin.
+    if is_sparse(points):
+        points = points.tocsr()
+    elif metric == "euclidean":
+        points -= np.median(points, axis=0)
+    points /= abs(points).max()
+    large, small = np.flatnonzero(components < count), np.flatnonzero(components >= count)
+    gaps, nearest = (
+        NearestNeighbors(n_neighbors=1, metric=metric).fit(points[large]).kneighbors(points[small])
+    )
+    reached = components[large[nearest[:, 0]]]
+    order = np.lexsort((reached, gaps[:, 0], components[small]))
+    return reached[order[np.unique(components[small][order], return_index=True)[1]]]
 
 
 def _directions(embedding: Array) -> np.ndarray:

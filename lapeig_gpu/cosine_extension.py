@@ -6,9 +6,10 @@ import numpy as np
 
 from .backends import Backend, csr
 from .backends.records import Array
-from .backends.sparse_rows import by_column, places_among, restricted
+from .backends.sparse_rows import by_column, restricted
 from .extension import Averages, Links, means_of, weighted_sums
 from .graph.definition import CosineDefinition
+from .inputs.points import direction_rounding
 from .inputs.sparse_points import read_directions
 from .neighbors.duplicates import projection
 
@@ -17,7 +18,7 @@ class CosineExtension:
     def __init__(self, backend: Backend, definition: CosineDefinition, embedding: Array) -> None:
         """The arrays are on the backend's device."""
         self._backend, self._points = backend, definition.directions
-        self._columns, transposed = by_column(backend, definition.features(backend))
+        self._columns, transposed = by_column(backend, definition.features)
         # Each feature's sums over the fitted points are all that a new point needs of them.
         links = Links(transposed.n_rows, None, csr.Product(backend, transposed))
         self._feature_sums = weighted_sums(backend, links, lambda _: embedding, None)
@@ -31,8 +32,12 @@ class CosineExtension:
         weights = restricted(backend, queries.matrix, self._columns)
         links = Links(len(queries), None, csr.Product(backend, weights))
         sums = weighted_sums(backend, links, lambda _: self._feature_sums, None)[:, 1:]
-        partners = self._order[places_among(backend, self._keys, projection(backend, queries))]
-        coincident = xp.where(queries.equal_to(self._points, partners), partners, -1)
+        # A fitted row of the same direction has nearly the same key, so it is next to this one's place.
+        after, coincident = xp.searchsorted(self._keys, projection(backend, queries)), -1
+        for places in (xp.maximum(after - 1, 0), xp.minimum(after, len(self._keys) - 1)):
+            partners = self._order[places]
+            is_same = queries.squared_gaps(self._points, partners) <= direction_rounding(queries.dtype)
+            coincident = xp.where(is_same, partners, coincident)
         return Averages(means_of(backend, sums), sums[:, 0], coincident)
 
     def interpolate(self, data: Any, columns: Array) -> NoReturn:

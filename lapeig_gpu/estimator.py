@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from .backends.records import Array
 from .distributed.agreement import open_group
@@ -129,8 +129,7 @@ class LaplacianEigenmaps(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Grap
         With `faces`, X holds the vertices of a mesh, as in `laplacian_eigenmaps`.
         """
         with open_group(self.comm).job():
-            is_empty_list = isinstance(X, list | tuple) and not X  # in which scikit-learn seeks a first row
-            validate_data(self, np.empty(0) if is_empty_list else X, skip_check_array=True)
+            self._record_features(X)
         result = laplacian_eigenmaps(X, faces=faces, **self.get_params(deep=False))
         self.result_ = result
         self.embedding_: Array = result.embedding

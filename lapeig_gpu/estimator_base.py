@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -15,6 +16,10 @@ class GraphEstimator(BaseEstimator):
 
     affinity: str
     result_: Eigenmap
+
+    def _record_features(self, X: Any) -> None:
+        is_empty_list = isinstance(X, list | tuple) and not X  # in which scikit-learn seeks a first row
+        validate_data(self, np.empty(0) if is_empty_list else X, skip_check_array=True)
 
     def _fitted_result(self, X: Any) -> Eigenmap:
         """Checks new points against the fit."""

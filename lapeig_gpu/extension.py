@@ -13,9 +13,10 @@ from .backends.sparse_rows import SparseRows
 from .graph.definition import GraphDefinition, MatrixDefinition, PointsDefinition
 from .graph.precomputed import read_affinities
 from .graph.rows import Rows, inverse_of
-from .graph.soft import Scales, scales_of, soft_weights
+from .graph.soft import Scales, SoftWeights
 from .graph.weight_function import WeightFunction
 from .inputs import read_new_points, read_new_sparse_points
+from .inputs.points import direction_rounding
 from .laplacian.operator import product_of
 from .neighbors.kd_order import kd_order
 from .neighbors.rule import RadiusRule
@@ -24,7 +25,6 @@ from .neighbors.tiles import TileSearch, pair_tiles
 from .radius.local import local_radii
 
 _LISTED_EDGES = 1 << 19  # up to which a list of the edges beats tiles, however few the fitted points
-_UNIT_ROUNDING = 64
 
 
 class Averages(NamedTuple):
@@ -75,8 +75,10 @@ class Extension:
             )
             return Averages(means_of(backend, sums), sums[:, 0], None)
         queries = _Queries(self, definition, data)
-        scales = definition.soft_scales
-        links = queries.soft_links(scales) if scales else queries.links(definition.weight_function)
+        if scales := definition.soft_scales:
+            links = queries.soft_links(SoftWeights(definition.soft_dim), scales)
+        else:
+            links = queries.links(definition.weight_function)
         sums = weighted_sums(queries.backend, links, values_at, self._scale)
         sums, coincident = sums[queries.positions], queries.coincident_nodes()
         if coincident is not None:
@@ -118,8 +120,7 @@ class _Queries:
         is_sparse = isinstance(definition.points, SparseRows)
         read = read_new_sparse_points if is_sparse else read_new_points
         points = read(extension._backend, data, definition.metric, dtype, unit)
-        # Scaling to length 1 rounds, so one direction may come out as two points this far apart.
-        self._rounding = (_UNIT_ROUNDING * float(np.finfo(dtype).eps)) ** 2 * (definition.metric == "cosine")
+        self._rounding = direction_rounding(dtype) if definition.metric == "cosine" else 0.0
         n_edges = extension._mean_degree * len(points)
         search = definition.open_search(extension._backend, n_edges)
         search = self._search = extension._searches.setdefault(type(search.backend), search)
@@ -147,11 +148,11 @@ class _Queries:
             rows.n, None, lambda x, out: backend.multiply_tiles(rows, columns, pairs, weighting, None, x, out)
         )
 
-    def soft_links(self, node_scales: Scales) -> Links:
+    def soft_links(self, soft: SoftWeights, node_scales: Scales) -> Links:
         backend, edges = self.backend, self._edges
         assert edges is not None
-        scales = scales_of(backend, edges, self._squared_radii)
-        return _listed(backend, soft_weights(backend, edges, scales, node_scales))
+        scales = soft.scales(backend, edges, self._squared_radii)
+        return _listed(backend, soft.weigh(backend, edges, scales, node_scales))
 
     def coincident_nodes(self) -> Array | None:
         backend, xp, edges = self.backend, self.backend.xp, self._edges

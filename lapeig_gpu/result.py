@@ -271,8 +271,9 @@ def _public_fields(result: Eigenmap | Spectrum) -> dict[str, Any]:
 def _check_neighbours(backend: Backend, averages: Averages, search: str) -> None:
     if count := round(backend.summarize(is_alone := averages.degrees <= 0).total):
         row, others = f"Row {backend.to_host(is_alone).argmax()} of X", f"({count:,} in all have none)"
-        if search == "cosine":
-            raise ValueError(f"{row} has no column in common with a fitted point {others}. Drop such rows.")
+        if search in ("cosine", "precomputed"):
+            lack = "column in common with" if search == "cosine" else "positive affinity to"
+            raise ValueError(f"{row} has no {lack} a fitted point {others}. Drop such rows.")
         raise ValueError(
             f"{row} has no fitted point within the radius {others}. Fit with min_neighbors of 1 or more, "
             "which gives every point a neighbour."

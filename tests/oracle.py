@@ -31,19 +31,21 @@ def affinity(points, radius, kernel="indicator", floor=0, ceiling=None, queries=
     return np.where(distances <= radii, KERNELS.get(kernel, kernel)(t), 0).astype(float)
 
 
-def soft_affinity(points, radius, floor, ceiling=None, queries=None):
+def soft_affinity(points, dim, radius, floor, ceiling=None, queries=None):
     queries = points if queries is None else queries
     distances = squared_distances(queries, points)
 
     def one_way(ends, distances):
-        last, first = squared_radii(ends, points, radius, floor, ceiling), squared_radii(ends, points, 0, 1)
+        last = squared_radii(ends, points, radius, floor, ceiling)
+        to_points = squared_distances(ends, points)
+        first = np.where(to_points > (dim > 3) * last[:, None] / 4, to_points, np.inf).min(axis=1)
         is_edge = (distances > 0) & (distances <= last[:, None])
         first, last = (np.sqrt(each.astype(float))[:, None] for each in (first, last))
         t = (np.sqrt(distances.astype(float)) - first) / np.maximum(last - first, 1e-3 * last)
         return np.where(is_edge, np.exp(-4 * np.maximum(t, 0) ** 2), 0)
 
     own, other = one_way(queries, distances), one_way(points, distances.T).T
-    return 0.9 * np.minimum(own, other) + 0.1 * np.maximum(own, other)
+    return (0.9 * np.minimum(own, other) + 0.1 * np.maximum(own, other)) ** min(1, (10 / dim) ** 2)
 
 
 def corrected(weights, alpha):

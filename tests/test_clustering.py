@@ -44,7 +44,7 @@ def test_it_is_k_means_on_unit_rows_of_the_exact_eigenvectors():
     labels = SpectralClustering(10).fit_predict(images)
     assert adjusted_rand_score(digits, labels) > 0.75
     assert (np.diff(np.bincount(labels)) <= 0).all()
-    matrix, mass = oracle.problem(oracle.soft_affinity(images, 0, 10))
+    matrix, mass = oracle.problem(oracle.soft_affinity(images, 6, 0, 10))
     rows = np.linalg.eigh(matrix / np.sqrt(np.outer(mass, mass)))[1][:, :10]
     rows /= np.linalg.norm(rows, axis=1, keepdims=True)
     centers = np.array([rows[labels == each].mean(axis=0) for each in range(10)])
@@ -71,6 +71,19 @@ def test_spare_components_join_the_nearest_cluster(form):
         model = SpectralClustering(2).fit(form(points))
     assert adjusted_rand_score(np.r_[inner, [1] * 15, [0] * 45], model.labels_) == 1
     np.testing.assert_array_equal(model.predict(points + 1e-4), model.labels_)
+
+
+@pytest.mark.parametrize(("step", "unit", "offset"), [(1, 1, 0), (-1, 1, 0), (1, 1e-200, 0), (1, 1, 1e12)])
+def test_the_nearest_cluster_is_that_of_the_closest_pair(step, unit, offset):
+    runs = np.r_[:200, 800:990, 400:561][::step, None] * np.ones(20)
+    with pytest.warns(DisconnectedGraphWarning):
+        labels = SpectralClustering(2).fit_predict(runs * unit + offset)
+    np.testing.assert_array_equal(labels, runs[:, 0] > 700)
+
+
+def test_no_rows_are_named():
+    with pytest.raises(ValueError, match="must be 2D"):
+        SpectralClustering().fit([])
 
 
 @pytest.mark.parametrize("options", [{"affinity": "cosine"}, {"metric": "cosine"}])

@@ -40,7 +40,7 @@ def assert_matches(result, weights, laplacian="normalized"):
     [(60, "normalized", 0), (400, "normalized", 0), (400, "normalized", 1), (400, "unnormalized", 0)],
 )
 def test_it_matches_the_oracle(any_backend, n, laplacian, alpha):
-    matrix = peaks(n)
+    matrix = peaks(n)[np.r_[:n, :9, :3]]
     result = laplacian_eigenmaps(
         matrix, 4, affinity="cosine", laplacian=laplacian, alpha=alpha, device=any_backend
     )
@@ -59,6 +59,17 @@ def test_values_in_the_crowd_of_noise_meet_the_tolerance(seed):
     np.testing.assert_allclose(result.eigenvalues, oracle.eigenvalues(weights_of(matrix), 12), rtol=3e-6)
 
 
+def test_identical_rows_are_one_node_whatever_their_order():
+    points = np.array([[1, 1, 0], [1, 1, 0], [0, 1, 1], [1, 0, 2]])
+    embedding = laplacian_eigenmaps(points, 2, affinity="cosine").embedding
+    np.testing.assert_array_equal(embedding[0], embedding[1])
+    np.testing.assert_array_equal(
+        laplacian_eigenmaps(points[::-1], 2, affinity="cosine").embedding, embedding[::-1]
+    )
+    with pytest.raises(ValueError, match="only 3 distinct rows"):
+        laplacian_eigenmaps(points, 3, affinity="cosine")
+
+
 def test_dense_rows_of_few_columns():
     points = np.random.default_rng(0).random((500, 3)).astype(np.float32)
     result = laplacian_eigenmaps(points, 5, affinity="cosine")
@@ -67,10 +78,14 @@ def test_dense_rows_of_few_columns():
     np.testing.assert_allclose(result.eigenvalues, oracle.eigenvalues(weights, 5), rtol=1e-5)
 
 
-def test_the_graph_applies_and_smooths(device):
-    matrix, values = peaks(300), np.random.default_rng(0).normal(size=(300, 3)).astype(np.float32)
-    laplacian, degrees = oracle.problem(weights_of(matrix))
-    graph = neighborhood_graph(matrix, affinity="cosine", device=device)
+@pytest.mark.parametrize("alpha", [0, 0.5])
+def test_the_graph_applies_and_smooths(device, alpha):
+    matrix, values = (
+        peaks(280)[np.arange(300) % 280],
+        np.random.default_rng(0).normal(size=(300, 3)).astype(np.float32),
+    )
+    laplacian, degrees = oracle.problem(oracle.corrected(weights_of(matrix), alpha))
+    graph = neighborhood_graph(matrix, affinity="cosine", alpha=alpha, device=device)
     np.testing.assert_allclose(graph.laplacian @ values, laplacian @ values, atol=1e-4)
     expected = np.linalg.solve(np.diag(degrees) + 5 * laplacian, degrees[:, None] * values)
     np.testing.assert_allclose(graph.smooth(values, 5), expected, atol=1e-3)
@@ -85,7 +100,7 @@ def test_new_points_get_the_nystrom_extension(device, alpha):
     expected = links @ result.embedding / links.sum(axis=1, keepdims=True) / (1 - result.eigenvalues)
     for form in (queries, queries.toarray()):
         np.testing.assert_allclose(result.transform(form), expected, atol=1e-9)
-    np.testing.assert_array_equal(result.transform(2 * matrix[::11]), result.embedding[::11])
+    np.testing.assert_array_equal(result.transform(0.3 * matrix[::11]), result.embedding[::11])
     with pytest.raises(ValueError, match="metric='cosine'"):
         result.interpolate(np.ones(300), queries)
 
@@ -118,7 +133,8 @@ def test_the_matrix_is_never_formed():
         ([[1, 2], [3, -4], [1, 1]], {}, "-4 at row 1, column 1.*metric='cosine'"),
         ([[1, 2], [0, 0], [1, 1]], {}, "Row 1 of X is all zeros.*affinity='cosine'"),
         ([[1, 2], [3, np.nan], [1, 1]], {}, "NaN, first at row 1, column 1"),
-        (np.eye(3), {}, "No two rows of X share a column"),
+        (np.eye(3), {}, "No two different rows of X share a column"),
+        (np.ones((3, 2)), {}, "same direction"),
         (np.ones((3, 2)), {"radius": 1}, "leave radius at 'auto'"),
     ],
 )

@@ -56,7 +56,7 @@ def test_without_neighbours_it_builds_a_graph_that_scanpy_can_use(source, tmp_pa
     if source == "backed X":
         cells.write_h5ad(tmp_path / "in.h5ad")
         cells = anndata.read_h5ad(tmp_path / "in.h5ad", backed="r")
-    assert lapeig_gpu.scanpy.diffmap(cells, min_neighbors=15) is None
+    assert lapeig_gpu.scanpy.diffmap(cells, n_neighbors=16) is None
     sc.tl.dpt(cells)
     assert spearmanr(cells.obs["dpt_pseudotime"], cells.obs["time"]).statistic > 0.95
     edges = cells.obsp["distances"].tocoo()
@@ -82,8 +82,13 @@ def test_a_cell_with_no_neighbour_harms_no_other():
     diffmap(cells)
     kept = scipy.sparse.diags(np.arange(300) != 7, dtype=float)
     cells.obsp["connectivities"] = kept @ cells.obsp["connectivities"] @ kept
-    diffmap(cells)
-    np.testing.assert_allclose(cells.obsm["X_diffmap"].T @ cells.obsm["X_diffmap"], np.eye(15), atol=1e-5)
+    theirs = cells.copy()
+    for each, method in ((cells, diffmap), (theirs, sc.tl.diffmap)):
+        with np.errstate(divide="ignore"):
+            method(each)
+        sc.tl.dpt(each)
+    np.testing.assert_allclose(cells.uns["diffmap_evals"], theirs.uns["diffmap_evals"], atol=1e-6)
+    np.testing.assert_allclose(cells.obs["dpt_pseudotime"], theirs.obs["dpt_pseudotime"], atol=1e-4)
 
 
 def test_bad_calls_write_nothing():
@@ -91,6 +96,8 @@ def test_bad_calls_write_nothing():
     for arguments, message in [
         ({"n_comps": 2}, "at least 3"),
         ({"use_rep": "X_umap"}, "no 'X_umap'"),
+        ({"neighbors_key": "harmoni"}, "no graph for neighbors_key='harmoni'"),
+        ({"n_neighbors": 1}, "n_neighbors"),
         ({"metric": "manhattan"}, "metric must be"),
     ]:
         with pytest.raises(ValueError, match=message):

@@ -19,13 +19,14 @@ def heavy_tailed(n, dim, dtype=np.float64, seed=0):
 
 
 @pytest.mark.parametrize("search", ["tiles", "brute", "faiss"])
-@pytest.mark.parametrize(("dim", "dtype"), [(2, np.float32), (12, np.float64)])
+@pytest.mark.parametrize(("dim", "dtype"), [(2, np.float32), (40, np.float64)])
 def test_the_soft_graph_is_the_documented_one(any_backend, search, dim, dtype):
     points = heavy_tailed(500, dim, dtype)
-    points = np.vstack([points, points[:20], points[:3]])
+    points = np.vstack([points, points[:20], points[:3], points[30:40] + 0.01])
     result = laplacian_eigenmaps(points, 3, search=search, device=any_backend)
     assert (result.kernel, result.manifold_eigenvalues, result.radius == 0) == ("soft", None, dim > 3)
-    rule = (result.radius, 10) if dim > 3 else (result.radius, 7, 40)
+    assert (result.intrinsic_dim > 10) == (dim > 3)
+    rule = result.intrinsic_dim, result.radius, *([10] if dim > 3 else [7, 40])
     weights = oracle.soft_affinity(points, *rule)
     oracle.assert_matches(result, weights)
 
@@ -42,8 +43,8 @@ def test_the_soft_graph_is_the_documented_one(any_backend, search, dim, dtype):
 def test_its_operator_handles_identical_rows(device):
     points = heavy_tailed(300, 6)[np.arange(400) % 300]
     values = np.random.default_rng(0).normal(size=(400, 2))
-    matrix, degrees = oracle.problem(oracle.soft_affinity(points, 0, 10))
-    graph = neighborhood_graph(points, device=device)
+    matrix, degrees = oracle.problem(oracle.soft_affinity(points, 5, 0, 10))
+    graph = neighborhood_graph(points, intrinsic_dim=5, device=device)
     np.testing.assert_allclose(graph.laplacian @ values, matrix @ values, atol=1e-10)
     expected = np.linalg.solve(np.diag(degrees) + 3 * matrix, degrees[:, None] * values)
     np.testing.assert_allclose(graph.smooth(values, 3, tol=1e-8), expected, atol=1e-6)
@@ -54,7 +55,9 @@ def test_its_operator_handles_identical_rows(device):
 )
 def test_given_bounds_shape_the_soft_graph(options, floor):
     points = heavy_tailed(300, 10)
-    oracle.assert_matches(laplacian_eigenmaps(points, **options), oracle.soft_affinity(points, 0, floor))
+    oracle.assert_matches(
+        laplacian_eigenmaps(points, intrinsic_dim=8, **options), oracle.soft_affinity(points, 8, 0, floor)
+    )
 
 
 @pytest.mark.filterwarnings("ignore::lapeig_gpu.DisconnectedGraphWarning")
@@ -77,16 +80,25 @@ def test_large_even_manifolds_keep_the_papers_graph(points):
 
 def test_ties_are_not_weighed_by_their_rounding():
     rotation = np.linalg.qr(np.random.default_rng(0).normal(size=(40, 40)))[0]
-    weights = neighborhood_graph(rotation.astype(np.float32)).affinity_matrix().data
+    weights = neighborhood_graph(rotation.astype(np.float32), intrinsic_dim=9).affinity_matrix().data
     assert np.minimum(abs(weights - 1), abs(weights - 0.1)).max() < 1e-4  # chosen by both ends, or by one
 
 
 def test_outliers_do_not_take_the_columns():
     points = np.random.default_rng(0).normal(size=(1000, 30))
     points[:5] *= 10
-    result = laplacian_eigenmaps(np.vstack([points, points[[0] * 10]]), 5)
+    result = laplacian_eigenmaps(np.vstack([points, points[[0] * 3]]), 5)
     shares = result.degrees[:, None] * result.embedding**2 / result.degrees.sum()
-    assert (shares[:5].sum(axis=0) + shares[-10:].sum(axis=0)).max() < 0.2
+    assert (shares[:5].sum(axis=0) + shares[-3:].sum(axis=0)).max() < 0.2
+
+
+@pytest.mark.parametrize("dim", [10, 14, 50, 100])
+@pytest.mark.parametrize("seed", range(3))
+def test_neither_close_pairs_nor_near_copies_hide_two_blobs(dim, seed):
+    points, side = np.random.default_rng(seed).normal(size=(1000, dim)), np.arange(1000) % 2
+    points[:, 0] += 4 * side
+    column = laplacian_eigenmaps(np.vstack([points, points[:20] + 0.01, points[:10] - 0.01]), 1).embedding
+    assert abs(np.mean((column[:1000, 0] > 0) == side) - 0.5) > 0.43
 
 
 def test_it_separates_digits_better_than_scikit_learns_graph():

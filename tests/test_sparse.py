@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import scipy.sparse
 
-from lapeig_gpu import LaplacianEigenmaps, laplacian_eigenmaps, neighborhood_graph
+from lapeig_gpu import GraphTooLargeError, LaplacianEigenmaps, laplacian_eigenmaps, neighborhood_graph
 from lapeig_gpu.backends import select_backend
 from lapeig_gpu.backends.cuda.searching import CudaSearching
 from lapeig_gpu.backends.numpy.searching import NumpySearching
@@ -44,12 +44,12 @@ def test_the_default_graph_and_new_points(any_backend, dtype):
     points, queries = matrix.toarray(), reals(30, seed=1, dtype=dtype)
     result = laplacian_eigenmaps(matrix, 3, device=any_backend)
     assert (result.search, result.radius, result.embedding.dtype) == ("sparse", 0, dtype)
-    weights = oracle.soft_affinity(points, 0, 10)
+    weights = oracle.soft_affinity(points, result.intrinsic_dim, 0, 10)
     oracle.assert_matches(result, weights)
 
     stored = pickle.loads(pickle.dumps(result))
     np.testing.assert_allclose(stored.affinity_matrix().toarray(), weights, rtol=1e-12)
-    links = oracle.soft_affinity(points, 0, 10, queries=queries.toarray())
+    links = oracle.soft_affinity(points, result.intrinsic_dim, 0, 10, queries=queries.toarray())
     expected = links @ result.embedding / links.sum(axis=1, keepdims=True) / (1 - result.eigenvalues)
     for form in (queries, queries.toarray()):
         np.testing.assert_allclose(stored.transform(form), expected, atol=1e-4)
@@ -160,6 +160,17 @@ def test_all_columns_may_be_common_or_all_rare(any_backend, columns):
     expected = oracle.affinity(matrix[:, np.unique(matrix.indices)].toarray(), 0, floor=4)
     graph = neighborhood_graph(matrix, 0, min_neighbors=4, device=any_backend)
     np.testing.assert_array_equal(graph.affinity_matrix().toarray(), expected)
+
+
+@pytest.mark.parametrize("options", [{}, {"metric": "cosine"}, {"max_neighbors": 20}])
+def test_rows_that_tie_with_all_others_are_refused(options, monkeypatch):
+    monkeypatch.setattr("lapeig_gpu.neighbors.sparse._ALLOWED_PAIRS", 10_000)
+    places = np.repeat(np.arange(800), 3), np.random.default_rng(0).integers(1600, size=2400)
+    tags = scipy.sparse.csr_array((np.ones(2400), places))
+    with pytest.raises(GraphTooLargeError, match=r"tie with most.*affinity='cosine'"):
+        neighborhood_graph(tags, **options)
+    assert laplacian_eigenmaps(tags, affinity="cosine", drop_null_space=True).eigenvalues[0] > 0
+    assert neighborhood_graph(tags, radius=9, min_neighbors=1).n_edges == 800**2
 
 
 def test_nearly_full_matrices_and_named_searches_are_made_dense():

@@ -31,6 +31,15 @@ class SparseRows:
             rows = self.backend.xp.arange(*rows.indices(len(self)), dtype=np.int32)
         return type(self)(self.backend, csr.take_rows(self.backend, self.matrix, rows))
 
+    def scaled(self, factors: Array | None) -> Csr:
+        """Each row times its factor, if there are any."""
+        matrix = self.matrix
+        return (
+            matrix
+            if factors is None
+            else matrix._replace(data=matrix.data * factors[csr.rows_of(self.backend, matrix)])
+        )
+
     def dots(self, entries: Array) -> Array:
         """Each row's sum of its entries times these, in float64."""
         return csr.row_sums(self.backend, self.matrix.indptr, self.matrix.data.astype(np.float64) * entries)
@@ -41,12 +50,12 @@ class SparseRows:
         self.backend.launch("measure_sparse_pairs", len(self), self.matrix, points.matrix, pairs)
         return pairs
 
-    def equal_to(self, points: "SparseRows", partners: Array) -> Array:
-        """Whether each row coincides with its int32 partner among the points."""
+    def squared_gaps(self, points: "SparseRows", partners: Array) -> Array:
+        """From each row to its int32 partner among the points."""
         pairs = Csr(
             self.backend.xp.arange(len(self) + 1, dtype=np.int64), partners, None, len(self), len(points)
         )
-        return self.squared_distances(points, pairs).data == 0
+        return self.squared_distances(points, pairs).data
 
 
 def row_range(matrix: Csr, rows: slice) -> Csr:

@@ -16,7 +16,7 @@ from ..neighbors.search import Search, weigh
 from ..neighbors.tiles import TileSearch
 from ..radius.local import PROBES
 from .nodes import Nodes
-from .soft import Scales, scales_of, soft_weights
+from .soft import Scales, SoftWeights
 from .weight_function import WeightFunction
 
 _TILE_DEGREE = 32  # below it, tiles fall apart into pieces and CSR is faster
@@ -38,7 +38,7 @@ def build_affinity(
     nodes: Nodes,
     squared_radii: Array,
     found: Csr | None,
-    weight_function: WeightFunction | None,
+    weighting: WeightFunction | SoftWeights,
     alpha: float,
     reserved: int,
 ) -> tuple[Affinity, Array | None]:
@@ -48,35 +48,34 @@ def build_affinity(
     surely_fits = found is not None or (
         backend.group.is_alone and backend.has_room(reserved + n * n * _CSR_BYTES)
     )
-    if isinstance(search, TileSearch) and weight_function:  # soft weights are always stored as CSR
+    # Soft weights are always stored as CSR.
+    if isinstance(search, TileSearch) and isinstance(weighting, WeightFunction):
         degree, left = _check_room(nodes, squared_radii, reserved, may_tile=True)
         if backend.group.sum(degree) >= backend.group.size * _TILE_DEGREE:  # all ranks must choose alike
             mask_bytes = int(_MASK_SHARE * left)
-            laplacian = TileLaplacian(
-                search, squared_radii, weight_function, alpha, mask_bytes, multiplicities
-            )
+            laplacian = TileLaplacian(search, squared_radii, weighting, alpha, mask_bytes, multiplicities)
             return laplacian.affinity(), None
     elif not surely_fits:
         _check_room(nodes, squared_radii, reserved, may_tile=False)
     edges, halo = joined_edges(search, squared_radii, found)
-    return affinity_of_edges(nodes, edges, squared_radii, weight_function, alpha, halo)
+    return affinity_of_edges(nodes, edges, squared_radii, weighting, alpha, halo)
 
 
 def affinity_of_edges(
     nodes: Nodes,
     edges: Csr,
     squared_radii: Array,
-    weight_function: WeightFunction | None,
+    weighting: WeightFunction | SoftWeights,
     alpha: float,
     halo: Halo = NO_HALO,
 ) -> tuple[Affinity, Array | None]:
-    """From all the edges. With no weight function they get soft weights, and `Scales.nearest` comes too."""
+    """From all the edges. With soft weights, `Scales.nearest` comes too."""
     backend = nodes.search.backend
-    if weight_function:
-        weights = weighted_edges(backend, edges, squared_radii, weight_function, halo)
+    if isinstance(weighting, WeightFunction):
+        weights = weighted_edges(backend, edges, squared_radii, weighting, halo)
         return csr_affinity(backend, weights, alpha, nodes.multiplicities, halo), None
-    scales = scales_of(backend, edges, squared_radii)
-    weights = soft_weights(backend, edges, scales, Scales(*map(halo.extend, scales)))
+    scales = weighting.scales(backend, edges, squared_radii)
+    weights = weighting.weigh(backend, edges, scales, Scales(*map(halo.extend, scales)))
     return csr_affinity(backend, weights, 0, nodes.multiplicities, halo), scales.nearest
 
 

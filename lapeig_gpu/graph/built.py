@@ -48,6 +48,12 @@ class BuiltGraph:
         degrees = self.rows.of_nodes(self.affinity.degrees)
         return degrees if self.weight_unit == 1 else degrees * self.weight_unit
 
+    def missing_loops(self) -> Array | float:
+        """By how much a row's weight to itself falls short of that to a copy of it. Only cosines differ so."""
+        if not isinstance(self.definition, CosineDefinition):
+            return 0.0
+        return 1.0 if self.definition.density_scale is None else self.definition.density_scale**2
+
     def manifold_eigenvalues(self, values: np.ndarray, normalized: bool) -> np.ndarray | None:
         """None where no one radius describes the graph, or the factor is beyond float64."""
         if not (self.geometry and self.geometry.has_one_radius):

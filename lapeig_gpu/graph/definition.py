@@ -20,7 +20,7 @@ from ..neighbors.choosing import SEARCHES, is_small
 from ..neighbors.search import Search
 from ..neighbors.sparse import SparseSearch
 from .building import weighted_edges
-from .soft import Scales, soft_weights
+from .soft import Scales, SoftWeights
 from .weight_function import WeightFunction
 
 
@@ -69,17 +69,13 @@ class CosineDefinition(_Definition):
     def n_features(self) -> int:
         return self.directions.shape[1]
 
-    def features(self, backend: Backend) -> Csr:
+    @property
+    def features(self) -> Csr:
         """The A for which K is A A' off its diagonal."""
-        matrix, scale = self.directions.matrix, self.density_scale
-        return (
-            matrix
-            if scale is None
-            else matrix._replace(data=matrix.data * scale[csr.rows_of(backend, matrix)])
-        )
+        return self.directions.scaled(self.density_scale)
 
     def affinity_matrix(self, backend: Backend, n_edges: int) -> Any:
-        return csr.to_library(backend, CosineLaplacian(backend, self.features(backend)).weights())
+        return csr.to_library(backend, CosineLaplacian(backend, self.features).weights())
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,6 +86,7 @@ class PointsDefinition(_Definition):
     nodes: Array  # of each input row
     squared_radii: Array
     squared_nearest: Array | None = None  # to each node's nearest neighbour, where the weights are soft
+    soft_dim: int = 0  # the dimension that those were shaped for
     squared_radius: float
     floor: int
     ceiling: int  # 0 for none
@@ -148,7 +145,7 @@ class PointsDefinition(_Definition):
         else:
             edges = measured_edges(backend, self.points, self.edge_indptr, self.edge_indices)
         if scales := self.soft_scales:
-            return soft_weights(backend, edges, scales, scales)
+            return SoftWeights(self.soft_dim).weigh(backend, edges, scales, scales)
         return weighted_edges(backend, edges, radii, self.weight_function)
 
 

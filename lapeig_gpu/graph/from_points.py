@@ -18,6 +18,7 @@ from .built import BuiltGraph, Geometry
 from .definition import PointsDefinition
 from .forecast import forecast_search
 from .nodes import Nodes, squared
+from .soft import SoftWeights
 from .weight_function import WeightFunction
 
 _UNEVEN_VOLUME = 0.01  # that points with a radius of their own may hold before the scaling fails
@@ -49,7 +50,7 @@ def graph_of_points(
 
     with reporter.stage("graph"):
         search.backend.make_room(reserved)
-        weighting = None if is_soft else weight_function, options.alpha
+        weighting = SoftWeights(dim) if is_soft else weight_function, options.alpha
         if approximate:
             affinity, squared_nearest = affinity_of_edges(nodes, approximate.edges, squared_radii, *weighting)
         else:
@@ -65,6 +66,7 @@ def graph_of_points(
         nodes=nodes.rows.nodes,
         squared_radii=squared_radii,
         squared_nearest=squared_nearest,
+        soft_dim=dim if is_soft else 0,
         squared_radius=rule.squared_radius,
         floor=floor,
         ceiling=ceiling,

@@ -1,7 +1,7 @@
 """Applies and inverts a graph's Laplacian on functions that are given at the input's rows.
 
 Identical rows may be given different values. The solvers see only their mean. What a row differs from
-that by is an eigenvector of its own, with its degree as eigenvalue, and is dealt with directly.
+that by is an eigenvector of its own, and is dealt with directly.
 """
 
 from collections.abc import Callable
@@ -33,7 +33,7 @@ def apply_laplacian(graph: BuiltGraph, columns: Array) -> Array:
     dtype = backend.vector_dtype if is_single else np.float64
     result, deviations = _through_nodes(graph, columns, dtype, apply, graph.weight_unit)
     if deviations is not None:
-        result += graph.degrees()[:, None] * deviations
+        result += (graph.degrees() + graph.missing_loops())[:, None] * deviations
     return result
 
 
@@ -52,7 +52,9 @@ def smooth(graph: BuiltGraph, columns: Array, t: float, tol: float, max_iter: in
 
     result, deviations = _through_nodes(graph, columns, np.float64, solve, 1.0)
     if deviations is not None:
-        result += deviations / (1 + t)
+        degrees = graph.degrees()
+        rates = 1 + graph.missing_loops() / graph.backend.xp.where(degrees > 0, degrees, 1)
+        result += deviations / (1 + t * rates)[:, None]
     return result
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..backends import Backend
 from ..backends.records import Array
+from ..backends.sparse_rows import SparseRows
 from ..distributed.partition import Partition
 from ..errors import INPUT, Message, Option
 from ..inputs import read_points, read_sparse_points, stays_sparse, working_unit
@@ -65,7 +66,10 @@ def _spread_nodes(partition: Partition, options: GraphOptions, unit: float) -> N
 
 def _sparse_nodes(backend: Backend, data: Any, options: GraphOptions) -> Nodes:
     backend = backend if is_small(data.shape[0], 0, data.shape[1]) else backend.with_tiles()
-    points, unit = read_sparse_points(backend, data, options.metric)
+    return nodes_of_sparse_rows(backend, *read_sparse_points(backend, data, options.metric))
+
+
+def nodes_of_sparse_rows(backend: Backend, points: SparseRows, unit: float) -> Nodes:
     locations = find_sparse_locations(backend, points)
     ranks = backend.xp.arange(len(locations.rows), dtype=np.int32)
     return _number(SparseSearch(backend, points[locations.rows]), ranks, locations, unit)

@@ -2,6 +2,9 @@
 
 Each end of an edge weighs it on a scale of its own: 1 at its nearest neighbour, falling to exp(-4) at its
 radius. The lesser of the two weights counts most, so an edge that only one end wants stays weak.
+
+A few points that are tied strongly to each other, and weakly to the rest, would take an eigenvector for
+themselves. So there are no self-loops, near copies set no scale, and high dimension flattens the weights.
 """
 
 from typing import NamedTuple
@@ -11,10 +14,13 @@ import numpy as np
 from ..backends import Backend, csr
 from ..backends.records import Array, Csr
 from ..neighbors.rule import least_squared_radius
+from ..radius.automatic import LOW_DIM
 
 _SHARPNESS = 4.0
 _GREATER_SHARE = 0.1
 _LEAST_WIDTH = 1e-3  # of the radius. Where all neighbours tie, rounding must not decide their weights
+_NEAR_COPY = 0.5  # of the radius. Above the lowest dimensions, chance seldom puts a neighbour so near
+_FLATTENING_DIM = 10  # beyond it, which of a point's neighbours is nearer is mostly noise
 
 
 class Scales(NamedTuple):
@@ -24,19 +30,24 @@ class Scales(NamedTuple):
     radii: Array
 
 
-def scales_of(backend: Backend, edges: Csr, squared_radii: Array) -> Scales:
-    """Each row of `edges` reaches its nearest neighbour."""
-    nearest, counts = backend.xp.empty_like(squared_radii), backend.xp.empty(edges.n_rows, np.int32)
-    least = least_squared_radius(nearest.dtype)
-    backend.launch("apply_rule", edges.n_rows, edges, least, 1, 0, least, nearest, counts)
-    return Scales(nearest, squared_radii)
+class SoftWeights(NamedTuple):
+    dim: int  # of the manifold
 
+    def scales(self, backend: Backend, edges: Csr, squared_radii: Array) -> Scales:
+        """Each row of `edges` reaches its radius."""
+        if self.dim > LOW_DIM:
+            is_apart = edges.data > (_NEAR_COPY**2 * squared_radii)[csr.rows_of(backend, edges)]
+            edges = edges._replace(data=edges.data * is_apart)  # a distance of zero has no rank
+        nearest, counts = backend.xp.empty_like(squared_radii), backend.xp.empty(edges.n_rows, np.int32)
+        least = least_squared_radius(nearest.dtype)
+        backend.launch("apply_rule", edges.n_rows, edges, least, 1, 0, least, nearest, counts)
+        return Scales(backend.xp.minimum(nearest, squared_radii), squared_radii)
 
-def soft_weights(backend: Backend, edges: Csr, rows: Scales, columns: Scales) -> Csr:
-    """Coincident points are not joined. With a self-loop, a loosely tied point would hold the random walk
-    long enough to take an eigenvector for itself.
-    """
-    backend.require(28 * len(edges.data), f"The weights of {len(edges.data):,} edges")
-    weights, shape = backend.xp.empty(len(edges.data)), (_SHARPNESS, _GREATER_SHARE, _LEAST_WIDTH)
-    backend.launch("soften_edges", edges.n_rows, edges, *rows, *columns, *shape, weights)
-    return csr.select(backend, edges._replace(data=weights), weights > 0)
+    def weigh(self, backend: Backend, edges: Csr, rows: Scales, columns: Scales) -> Csr:
+        """Coincident points are not joined."""
+        backend.require(28 * len(edges.data), f"The weights of {len(edges.data):,} edges")
+        weights, shape = backend.xp.empty(len(edges.data)), (_SHARPNESS, _GREATER_SHARE, _LEAST_WIDTH)
+        backend.launch("soften_edges", edges.n_rows, edges, *rows, *columns, *shape, weights)
+        if self.dim > _FLATTENING_DIM:
+            weights **= (_FLATTENING_DIM / self.dim) ** 2
+        return csr.select(backend, edges._replace(data=weights), weights > 0)

@@ -93,6 +93,11 @@ def _row_peaks(backend: Backend, points: Array) -> Array:
     return peaks
 
 
+def direction_rounding(dtype: Any) -> float:
+    """Scaling to length 1 rounds, so one direction may come out as two points with this squared distance."""
+    return (64 * float(np.finfo(dtype).eps)) ** 2
+
+
 def pairs_with_origin(backend: Backend, points: Any) -> Csr:
     """Measured as an edge is, a row's length has the same bits on every device, whether sparse or dense."""
     xp, n = backend.xp, len(points)

@@ -62,7 +62,7 @@ def find_sparse_locations(backend: Backend, points: SparseRows) -> Locations:
     keys, marks = keys[rows], xp.ones(len(rows), np.int32)
     tied = xp.flatnonzero(keys[1:] == keys[:-1])
     if len(tied):
-        marks[tied + 1] = ~points[rows[tied + 1]].equal_to(points, rows[tied])
+        marks[tied + 1] = points[rows[tied + 1]].squared_gaps(points, rows[tied]) > 0
     return Locations(rows, None, None) if backend.summarize(marks).least else _merged(backend, rows, marks)
 
 

@@ -7,10 +7,23 @@ import numpy as np
 from ..backends import csr
 from ..backends.records import Array, Csr
 from ..backends.sparse_rows import SparseRows
+from ..errors import INPUT, GraphTooLargeError, Message, Option
 from ..progress import report_progress
-from .rule import RadiusRule
+from .rule import RadiusRule, least_squared_radius
 from .search import Search, shared_property, with_reversed
 from .sparse_bounds import SparseBounds, SparseIndex
+
+_ALLOWED_PAIRS = 1 << 23  # whatever their ties
+_TIED_SHARE = 20  # times the neighbours that were asked for
+
+
+def _too_many_ties() -> GraphTooLargeError:
+    cause = (
+        " share a column with so few others that their nearest neighbours tie with most of the rest, so "
+        "nearly all pairs would be joined. "
+    )
+    remedy = Option("affinity", "cosine"), " joins only rows that share a column. Or drop the emptiest rows."
+    return GraphTooLargeError(Message("Many rows of ", INPUT, cause, *remedy))
 
 
 class SparseSearch(Search):
@@ -25,7 +38,24 @@ class SparseSearch(Search):
         return True
 
     def cover(self, queries: SparseRows, rule: RadiusRule, rows: Array | None = None) -> Csr:
-        return csr.stack(self.backend, [pairs for _, pairs in self._candidates(queries, rule)])
+        lists, left = [], max(_ALLOWED_PAIRS, _TIED_SHARE * max(rule.floor, rule.ceiling) * len(queries))
+        least = least_squared_radius(queries.dtype)
+        for _, pairs in self._candidates(queries, rule):
+            lists.append(pairs)
+            # Under a given radius and no ceiling, long lists are what was asked for.
+            if (left := left - len(pairs.data)) < 0 and (rule.ceiling or rule.squared_radius <= least):
+                raise _too_many_ties()
+        return csr.stack(self.backend, lists)
+
+    def nearest_outright(self, queries: SparseRows, rank: int) -> Array:
+        """A batch at a time, so that no crowd of ties is kept."""
+        backend, least = self.backend, least_squared_radius(queries.dtype)
+        nearest = backend.xp.empty((len(queries), rank), queries.dtype)
+        for batch, pairs in self._candidates(queries, RadiusRule(least, rank)):
+            radii, counts = (backend.xp.empty(pairs.n_rows, each) for each in (queries.dtype, np.int32))
+            backend.launch("apply_rule", pairs.n_rows, pairs, least, rank, 0, least, radii, counts)
+            backend.launch("nearest_distances", pairs.n_rows, pairs, radii, rank, nearest[batch])
+        return nearest
 
     def within(self, queries: SparseRows, squared_radii: Array) -> Csr:
         return csr.stack(self.backend, list(self._edges(queries, squared_radii)))

@@ -16,7 +16,7 @@ from .local import nearest_squared_distances
 
 _SAMPLES = 1000
 _SHEET_JUMP = 1.4  # a rise in dimension that means the ball has reached another sheet
-_LOW_DIM = 3  # above it, the distances to the nearest neighbours differ too little for one radius to serve
+LOW_DIM = 3  # above it, the distances to the nearest neighbours differ too little for one radius to serve
 # Neighbours in a typical ball, from which the indicator is as good as soft weights.
 _ENOUGH_IF_EVEN, _ENOUGH_IN_LOW_DIM = 40, 80
 _UNEVEN_SHARE = 0.01  # of the points, that the radius may leave short of neighbours
@@ -102,7 +102,7 @@ class NeighborDistances:
         """Whether balls of about `rank` neighbours are full enough to need no soft weights."""
         if rank < _ENOUGH_IF_EVEN:
             return False
-        if rank >= _ENOUGH_IN_LOW_DIM and dim <= _LOW_DIM:
+        if rank >= _ENOUGH_IN_LOW_DIM and dim <= LOW_DIM:
             return True
         return self.short_share(rank) <= _UNEVEN_SHARE
 
@@ -139,13 +139,13 @@ def _automatic_choice(
     rank, floor = distances.neighbour_count(dim), distances.base_rank
     # The density correction holds only under one radius, so the floor and the ceiling should bind nowhere.
     corrects_density = options.kernel == "auto" and options.alpha > 0
-    if corrects_density and dim <= _LOW_DIM and distances.short_share(rank):
+    if corrects_density and dim <= LOW_DIM and distances.short_share(rank):
         rank = distances.neighbour_count(dim, share=1)
     radius = OFF_TIES * distances.median_distance(rank) * unit
     if corrects_density:
         return RadiusChoice(radius, floor, max(rank, 4) * rank, is_soft=False)
     if options.kernel != "auto" or options.min_neighbors == 0 or distances.are_plentiful(rank, dim):
         return RadiusChoice(radius, floor, 4 * rank, is_soft=False)
-    if dim > _LOW_DIM:
+    if dim > LOW_DIM:
         return RadiusChoice(0.0, floor, 0, is_soft=True)
     return RadiusChoice(radius, min(floor, _SOFT_FLOOR), 4 * rank, is_soft=True)
