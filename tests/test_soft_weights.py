@@ -101,6 +101,15 @@ def test_neither_close_pairs_nor_near_copies_hide_two_blobs(dim, seed):
     assert abs(np.mean((column[:1000, 0] > 0) == side) - 0.5) > 0.43
 
 
+def test_small_random_arcs_stay_whole():
+    angles = np.random.default_rng(0).random((30, 200)) * 3
+    counts = [
+        neighborhood_graph(np.column_stack([np.cos(t), np.sin(t)])).eigenmap(1).n_connected_components
+        for t in angles
+    ]
+    assert counts.count(1) >= 29
+
+
 def test_it_separates_digits_better_than_scikit_learns_graph():
     images, labels = load_digits(return_X_y=True)
     theirs = SpectralEmbedding(2, n_neighbors=10, random_state=0).fit_transform(images)

@@ -49,7 +49,7 @@ class BuiltGraph:
         return degrees if self.weight_unit == 1 else degrees * self.weight_unit
 
     def missing_loops(self) -> Array | float:
-        """By how much a row's weight to itself falls short of that to a copy of it. Only cosines differ so."""
+        """A row's weight to a copy of it, less that to itself. They differ only among cosines."""
         if not isinstance(self.definition, CosineDefinition):
             return 0.0
         return 1.0 if self.definition.density_scale is None else self.definition.density_scale**2

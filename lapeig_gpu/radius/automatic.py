@@ -148,4 +148,5 @@ def _automatic_choice(
         return RadiusChoice(radius, floor, 4 * rank, is_soft=False)
     if dim > LOW_DIM:
         return RadiusChoice(0.0, floor, 0, is_soft=True)
-    return RadiusChoice(radius, min(floor, _SOFT_FLOOR), 4 * rank, is_soft=True)
+    # One chance gap cuts a curve, so it keeps the higher floor.
+    return RadiusChoice(radius, floor if dim == 1 else min(floor, _SOFT_FLOOR), 4 * rank, is_soft=True)
