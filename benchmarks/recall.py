@@ -15,6 +15,8 @@ import typer
 from sklearn.neighbors import NearestNeighbors
 
 from lapeig_gpu import laplacian_eigenmaps
+from lapeig_gpu.backends import csr, select_backend
+from lapeig_gpu.graph.soft import SoftWeights
 from lapeig_gpu.inputs import to_host
 
 from .cases import Case
@@ -64,23 +66,22 @@ class Judge:
         return float(np.mean(weights[np.repeat(self._rows, NEIGHBORS), self._neighbors.ravel()] > 0))
 
 
-def soft_graph(distances: np.ndarray, neighbors: np.ndarray) -> Any:
+def soft_graph(distances: np.ndarray, neighbors: np.ndarray, dim: int) -> Any:
     """lapeig's default weights on the union of these lists, in float64, which the degrees need."""
     n = len(distances)
     # A peer may miss the point itself, and then it is the last entry that goes.
     kept = np.argsort(neighbors == np.arange(n)[:, None], axis=1, kind="stable")[:, :NEIGHBORS]
     distances, neighbors = (np.take_along_axis(each, kept, axis=1) for each in (distances, neighbors))
-    nearest, radii, indptr = distances[:, 0], distances[:, -1], np.arange(n + 1) * NEIGHBORS
-    lengths = sparse.csr_matrix((distances.ravel(), neighbors.ravel(), indptr), shape=(n, n))
-    weights = lengths.maximum(lengths.T).astype(np.float64)
-    widths = np.maximum(radii - nearest, 1e-3 * radii)
-    own, other = (
-        np.exp(-4 * (np.maximum(weights.data - nearest[ends], 0) / widths[ends]) ** 2)
-        * (weights.data <= radii[ends])
-        for ends in (np.repeat(np.arange(n), np.diff(weights.indptr)), weights.indices)
+    squares, indptr = np.square(distances, dtype=np.float64), np.arange(n + 1) * NEIGHBORS
+    chosen = sparse.csr_matrix((squares.ravel(), neighbors.ravel(), indptr), shape=(n, n))
+    backend, soft, edges = (
+        select_backend("cpu").with_tiles(),
+        SoftWeights(dim),
+        csr.from_library(chosen.maximum(chosen.T)),
     )
-    weights.data = 0.9 * np.minimum(own, other) + 0.1 * np.maximum(own, other)
-    return weights
+    with backend.activate():
+        scales = soft.scales(backend, edges, squares[:, -1].copy())
+        return csr.to_library(backend, soft.weigh(backend, edges, scales, scales))
 
 
 def _timed(step: Callable[[], Any]) -> tuple[Any, float]:
@@ -126,10 +127,10 @@ def nn_descent(points: np.ndarray) -> Iterator[Attempt]:
 PEERS = {"FAISS HNSW": ("faiss", hnsw), "PyNNDescent": ("pynndescent", nn_descent)}
 
 
-def peer_graph(name: str, points: np.ndarray, judge: Judge, recall: float) -> tuple[Row, Any]:
+def peer_graph(name: str, points: np.ndarray, judge: Judge, recall: float, dim: int) -> tuple[Row, Any]:
     """At its first setting that reaches the recall, or else its last."""
     for attempt in PEERS[name][1](points):
-        weights, assembly = _timed(partial(soft_graph, *attempt.lists))
+        weights, assembly = _timed(partial(soft_graph, *attempt.lists, dim))
         row = Row(
             f"{name} ({attempt.setting})", len(points), judge.recall(weights), attempt.seconds + assembly
         )
@@ -179,12 +180,12 @@ def main(
         _show(ours[-1])
     summary = [f"Ten times the points cost {ours[1].seconds / ours[0].seconds:.1f} times as much."]
 
-    graphs = []
+    graphs, dim = [], trial.fit().intrinsic_dim
     for name in (name for name in PEERS if peers.lower() in name.lower()):
         if not find_spec(PEERS[name][0]):
             summary.append(f"{name} is not installed.")
             continue
-        row, weights = peer_graph(name, trial.host_points, judge, recall)
+        row, weights = peer_graph(name, trial.host_points, judge, recall, dim)
         graphs += [(row, weights)] * (row.recall >= recall)
         _show(row)
     if graphs:

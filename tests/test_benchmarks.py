@@ -61,10 +61,11 @@ def test_approximate_peers_are_judged_on_the_default_graph():
     points, judge = trial.host_points, recall.Judge(trial.host_points)
     assert recall.run_ours(trial, judge).recall == 1  # so few points are searched exactly
     distances, neighbors = NearestNeighbors(n_neighbors=11).fit(points).kneighbors(points)
-    weights = recall.soft_graph(distances, neighbors)
-    assert np.median(abs(weights - trial.fit().affinity_matrix()).max(axis=1).toarray()) < 1e-3
+    result = trial.fit()
+    weights = recall.soft_graph(distances, neighbors, result.intrinsic_dim)
+    assert np.median(abs(weights - result.affinity_matrix()).max(axis=1).toarray()) < 1e-3
     assert 0.4 < judge.recall(sparse.triu(weights, format="csr")) < 0.6
-    row, weights = recall.peer_graph("FAISS HNSW", points, judge, 0.99)
+    row, weights = recall.peer_graph("FAISS HNSW", points, judge, 0.99, result.intrinsic_dim)
     assert row.recall >= 0.99 and recall.eigsh_seconds(weights, 3) > 0
 
 

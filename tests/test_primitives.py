@@ -141,7 +141,7 @@ def test_smoothed_aggregation_is_galerkin_and_follows_heavy_edges(backend, with_
     weights = scipy.sparse.kronsum(steps / 8, 1e-4 * steps).tocsr()
     level = Level(CsrLaplacian(backend, upload_csr(backend, weights)), backend.xp.ones(900))
     members, prolongation = (
-        dense(backend, level.coarsening.members),
+        dense(backend, level.coarsening._members),
         dense(backend, level.coarsening.prolongation.matrix),
     )
     assert all(len(set(np.flatnonzero(row) // 30)) == 1 for row in members) and 150 < len(members) < 330
