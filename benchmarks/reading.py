@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import polyxios
 import pyarrow as pa
+import pypcd4
 import scipy.io
 from pyarrow import csv, parquet
 
@@ -44,7 +45,8 @@ LIBRARIES: dict[str, Callable[[Path], Any]] = {
     "points.mtx": scipy.io.mmread,
     "points.obj": polyxios.read,
     "points.off": polyxios.read,
-    "binary.ply": polyxios.read,
+    "binary.ply": lambda path: polyxios.read(path).vertices.astype("f4"),  # as the file has them
+    "binary.pcd": lambda path: pypcd4.PointCloud.from_path(path).numpy(),
     "points.npy": np.load,
     "points.mat": scipy.io.loadmat,
 }
@@ -60,6 +62,7 @@ def _write_files(folder: Path) -> None:
     np.savetxt(folder / "aligned.xyz", points, "%12.6f")
     np.savetxt(folder / "points.obj", points, "v %.6f %.6f %.6f")
     np.savetxt(folder / "points.off", points, "%.6f", header=f"OFF\n{_ROWS} 0 0", comments="")
+    pypcd4.PointCloud.from_xyz_points(points.astype("f4")).save(folder / "binary.pcd", pypcd4.Encoding.BINARY)
     np.save(folder / "points.npy", points)
     scipy.io.savemat(folder / "points.mat", {"points": points})
     scipy.io.mmwrite(folder / "points.mtx", points)
@@ -71,7 +74,7 @@ def _timings(path: Path) -> tuple[str, ...]:
     """The best of several runs, taken in turns."""
     readers = partial(LIBRARIES[path.name], path), partial(load_dataset, path, ReadOptions())
     runs: list[list[float]] = []
-    while len(runs) < 3 or np.sum(runs) < 1:
+    while len(runs) < 3 or np.sum(runs) < 3:
         runs.append([timeit.timeit(read, number=1) for read in readers])
     alone, ours = np.min(runs, axis=0)
     return path.name, f"{1e3 * alone:.1f}", f"{1e3 * ours:.1f}", f"{ours / alone:.2f}"

@@ -3,6 +3,7 @@
 import csv
 import os
 import pickle
+import re
 import sys
 from pathlib import Path
 
@@ -99,14 +100,40 @@ def test_numpy_files():
     np.save("coloured.npy", np.hstack([POINTS, np.full((60, 3), 200)]))
     assert "Name the coordinates: --columns 1:3 leaves" in refusal("embed coloured.npy --json")
     np.save("numbered.npy", np.column_stack([np.arange(60), POINTS]))
-    assert "row number" in refusal("embed numbered.npy --json")
+    assert "--columns 2:4 leaves 1 out" in refusal("embed numbered.npy --json")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "embed in.npy",
+        "embed in.npy --affinity cosine",
+        "embed in.npy --metric cosine",
+        "embed in.npy --standardize",
+        "embed in.ply",
+        "spectrum in.ply",
+        "spectrum in.ply --samples 500",
+        "spectrum in.npy",
+        "spectrum in.npy --method graph",
+    ],
+)
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+def test_missing_values_are_named_however_late_they_are_found(command, value):
+    sphere = trimesh.creation.icosphere(1)
+    points = sphere.vertices + 2
+    points[7, 1] = value
+    np.save("in.npy", points)
+    trimesh.Trimesh(points, sphere.faces, process=False).export("in.ply")
+    assert re.search("1 of 42 rows .* (y|column_2); the first is data row 8", refusal(f"{command} --json"))
 
 
 def test_a_sparse_graph():
     expected = laplacian_eigenmaps(POINTS)
     scipy.sparse.save_npz("graph.npz", expected.affinity_matrix())
     run("embed graph.npz --affinity precomputed -o out.npy")
-    np.testing.assert_allclose(np.load("out.npy"), expected.embedding, atol=1e-2)
+    found = np.load("out.npy")
+    signs = np.sign((found * expected.embedding).sum(axis=0))  # on a ring, the largest entries can tie
+    np.testing.assert_allclose(found * signs, expected.embedding, atol=1e-2)
 
 
 @pytest.mark.parametrize("name", ["objects.npy", "objects.npz", "pickle.npy"])
@@ -146,7 +173,7 @@ def test_ply_output_keeps_map_coordinates_colours_and_faces():
     assert "no place for tag" in run("embed scan.xyz -o out.ply").stderr
     written = load("out.ply")
     np.testing.assert_array_equal(written.points, points)
-    assert written.passed.column_names == ["x", "y", "z", "red", "eigenvector_1", "eigenvector_2"]
+    assert written.passed.column_names == ["red", "eigenvector_1", "eigenvector_2"]
     np.testing.assert_array_equal(written.passed["red"], reds.astype(np.uint8), strict=True)
     np.testing.assert_allclose(written.passed[-1], laplacian_eigenmaps(points).embedding[:, 1], atol=1e-6)
     (mesh := trimesh.creation.icosphere(1)).export("mesh.off")

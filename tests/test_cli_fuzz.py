@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from lapeig_gpu.cli.errors import CommandError
+from lapeig_gpu.cli.reading import missing_values_named
 
 from .test_cli_commands import in_empty_folder  # noqa: F401
 from .test_cli_other_programs import COUNT, HOUSES, ROWS, pcd_header
@@ -40,7 +41,8 @@ def test_damage(name, rounds=40):
     for seed in range(rounds):
         Path(name).write_bytes(damaged(SAMPLES[name], random.Random(f"{name} {seed}")))
         try:
-            assert np.isfinite(load(name).points).all(), seed
+            with missing_values_named(dataset := load(name)):
+                np.asarray_chkfinite(dataset.points)
         except CommandError as error:
             assert not re.search("Error|Arrow|polyxios|dtype|object|NoneType", str(error)), seed
             # A text table is never a mystery.

@@ -236,7 +236,7 @@ def test_a_mesh_without_polygons_is_its_points():
     meshio.write_points_cells("solid.vtk", HOUSE, [("tetra", [[0, 1, 2, 3]])], point_data={"v": HOUSE})
     for dataset in map(load, ("bare.ply", "solid.vtk")):
         assert dataset.faces is None and (dataset.points == HOUSE).all()
-    assert dataset.passed.column_names == ["x", "y", "z", "v_1", "v_2", "v_3"]
+    assert dataset.passed.column_names == ["v_1", "v_2", "v_3"]
 
 
 RING = np.roll(np.eye(12), 1, 0) + np.roll(np.eye(12), -1, 0)

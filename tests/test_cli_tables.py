@@ -44,14 +44,16 @@ SAME_POINTS = {
     "details.csv": f"Year,2024,,\nSite,North,,\n{LABELLED}",
     "groups.csv": f",size,size,other\n{LABELLED}",
     "comments.xyz": f"# a small ring\n# seen from above, by night\n# 1.5 2.5 3.5\n{SPACED}",
-    "wavelengths.csv": LABELLED.replace("a,b,c", "400.5,401.5,402.5"),
+    "paths.csv": LABELLED.replace("kind", "//server/kind"),
+    "spectra.csv": ",400.5,401.5,402.5\n" + "".join(f"{i},{row}\n" for i, row in enumerate(ROWS.split())),
+    "labels-and-decimal-commas.txt": LABELLED.replace("kind ", "k").replace(",", " ").replace(".", ","),
     "excel-hint.csv": f"sep=;\n{continental(HEADED)}",
     "spaces-after-commas.csv": HEADED.replace(",", ", "),
     "trailing-separators.csv": "a,b,c\n" + ROWS.replace("\n", ",\n"),
     "line-breaks-in-cells.csv": LABELLED.replace("kind 0", '"kind\n0"').replace(",a,", ',"a\nwide",'),
     "pandas-index.csv": ",0,1,2\n"
     + "".join(f"{i},{r}\n" for i, r in zip(SHUFFLED, ROWS.split(), strict=True)),
-    "years-for-names.csv": LABELLED.replace("a,b,c", "2019,2020,2021"),
+    "notes-below-the-names.txt": f"# a b c\n# in metres\n{SPACED}",
     "tabs.tsv": LABELLED.replace(",", "\t"),
     "from-r.txt": '"a" "b" "c"\n' + "".join(f'"{i}" {row}\n' for i, row in enumerate(SPACED.splitlines())),
     "aligned.xyz": "".join(f"  {a:10} {b:10}\t{c} \n" for a, b, c in POINTS),
@@ -77,6 +79,7 @@ def test_ways_of_saving_give_the_same_points(name):
         ("a,b,c\n1.5,2.5,3.5\n", "holds 1 point"),
         (f"{HEADED}1.5,2.5\n", "'1.5,2.5' has 2 field"),
         (f"1.5,2.5\n{ROWS}", "'1.5,2.5' has 2 field"),
+        (f"1.5\n{ROWS}", "'1.5' has 1 field"),
         (f"{SPACED}1.5 2.5\n", "'1.5 2.5' has 2 field"),
         (f"{HEADED}1.5,oops,2.5\n", "'b' holds 'oops' in data row 61"),
         (f"a,b,c\n#DIV/0!,1.5,2.5\n{ROWS}", "'#DIV/0!' in data row 1"),
@@ -103,6 +106,27 @@ def test_damage_is_named(text, message):
     assert re.search(message, refusal("embed bad.csv -o out.csv"))
 
 
+@pytest.mark.parametrize(
+    ("text", "flag", "options"),
+    [
+        (LABELLED.replace("a,b,c", "400.5,401.5,402.5"), "--header", {"header": True}),
+        (LABELLED.replace("a,b,c", "2019,2020,2021"), "--header", {"header": True}),
+        (f"Survey of 2024\n{SPACED}", "--skip-lines 1", {"skip_lines": 1}),
+        (f"Ring\n\nSurvey of 2024\n{SPACED}".replace("\n", "\r\n"), "--skip-lines 3", {"skip_lines": 3}),
+    ],
+    ids=lambda value: str(value)[:24],
+)
+def test_a_doubtful_first_row_stops_with_an_option_that_works(text, flag, options):
+    Path("in.txt").write_bytes(text.encode())
+    assert flag in refusal("embed in.txt --json")
+    np.testing.assert_array_equal(load("in.txt", **options).points, POINTS)
+
+
+def test_skipped_lines_may_hold_anything():
+    Path("in.csv").write_text('"1;2;3\n' * 500 + HEADED)
+    assert '"n_samples": 60' in run("embed in.csv --skip-lines 500 --json").stdout
+
+
 def test_options_settle_what_is_ambiguous():
     Path("marks.csv").write_text("a;b\n1,234;5,678\n2,345;6,789\n")
     assert load("marks.csv", decimal="comma").points[0].tolist() == [1.234, 5.678]
@@ -126,7 +150,6 @@ def test_other_encodings_are_asked_for(encoding):
         ("cell_id", SHUFFLED),
         ("Cluster", SHUFFLED % 4),
         ("serial", [f"{number:05}" for number in SHUFFLED]),
-        ("tweet", SHUFFLED + 10**18),
         ("day", [f"{number % 28 + 1}.10.2024" for number in SHUFFLED]),
     ],
 )
@@ -147,6 +170,8 @@ def test_ids_labels_and_colours_are_not_coordinates(header, extra):
         ("in.csv", "", [*POINTS.T, SHUFFLED / 1000, SHUFFLED / 2000, SHUFFLED / 3000]),
         ("in.xyz", "", [SHUFFLED, *POINTS.T]),
         ("in.xyz", "", [range(60), *POINTS.T]),
+        ("in.csv", "tweet,u,v,w", [SHUFFLED + 10**18, *POINTS.T]),
+        ("in.csv", "u,v,w,Intensity", [*POINTS.T, SHUFFLED / 700]),
         ("in.csv", "n,u,v,w", [range(60), *POINTS.T]),
         ("in.csv", "u,v,w,R,G,B", [*POINTS.T, SHUFFLED / 1000, SHUFFLED / 2000, SHUFFLED / 3000]),
         ("in.txt", "", [*POINTS.T, SHUFFLED / 7 - 900, SHUFFLED % 256, SHUFFLED % 200, SHUFFLED % 100]),
@@ -169,6 +194,7 @@ def test_no_suggestion_takes_an_intensity_or_a_label():
     ("header", "values"),
     [
         ("u,b,g,r,i", np.random.default_rng(3).normal(20, 1, (60, 5))),
+        ("u,v,w,mass (g)", np.c_[POINTS, SHUFFLED % 5]),
         ("row,col", np.indices((6, 10)).reshape(2, -1).T),
         ("red,green,blue", np.random.default_rng(3).integers(9, size=(60, 3))),
     ],

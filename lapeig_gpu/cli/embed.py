@@ -2,6 +2,7 @@
 
 import math
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -79,6 +80,7 @@ def embed(
     separator: shared.Separator = None,
     decimal: shared.Decimal = None,
     header: shared.Header = None,
+    skip_lines: shared.SkipLines = None,
     encoding: shared.Encoding = "utf-8",
 ) -> None:
     """Embed the points, vertices or rows of a file."""
@@ -89,11 +91,11 @@ def embed(
     from .annotating import H5AD, write_h5ad
     from .part_writing import write_part
     from .ranks import help_to_fit, own_part
-    from .reading import ReadOptions
+    from .reading import ReadOptions, missing_values_named
     from .writing import write_embedding
 
     reading = ReadOptions(
-        columns, standardize, skip_missing, key, separator, decimal, header, encoding, transpose
+        columns, standardize, skip_missing, key, separator, decimal, header, encoding, transpose, skip_lines
     )
     graph_options: dict[str, Any] = {
         "radius": number_or_word(radius),
@@ -125,7 +127,7 @@ def embed(
     faces, remark = _choose_faces(dataset, method, graph_options, laplacian)
     if comm and faces is not None:
         raise CommandError("A mesh is not distributed across ranks. Run one process, or give --method graph.")
-    with progress_bars() as listener:
+    with missing_values_named(dataset), progress_bars() as listener:
         result = laplacian_eigenmaps(dataset.points, faces=faces, verbose=listener, comm=comm, **options)
 
     facts = dataset.facts() | ({"method": remark} if remark else {})
@@ -166,7 +168,7 @@ def _load(
     for path, suffixes in ((output, [*WRITERS, H5AD]), (plot, PLOT_SUFFIXES)):
         if path:
             check_output(path, suffixes, source=None if annotates else file)
-    dataset = load_dataset(file, reading, are_affinities=affinity == "precomputed")
+    dataset = load_dataset(file, replace(reading, are_weights=affinity == "precomputed"))
     if output and not annotates:
         check_format(output, dataset)
     return dataset

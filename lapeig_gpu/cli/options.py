@@ -52,6 +52,7 @@ Header = Annotated[
     bool | None,
     Option("--header/--no-header", help="Whether a text file's first row names its columns."),
 ]
+SkipLines = Annotated[int | None, Option(min=0, metavar="N", help="Ignore the first N lines of a text file.")]
 Encoding = Annotated[
     str, Option(metavar="NAME", help="The encoding of a text file, such as cp1252 or utf-16.")
 ]

@@ -75,11 +75,11 @@ def draw_eigenvalues(axes: Any, values: np.ndarray, title: str, errors: np.ndarr
 
 def _classes(dataset: "Dataset") -> tuple[str, np.ndarray] | None:
     """The passed column that best serves as a class: one named like a label, or else the first that fits."""
-    from .reading.model import display_names
-    from .reading.names import is_label_name
+    from .reading.names import LABEL, is_named
+    from .reading.tables import display_names
 
     columns = zip(display_names(dataset.passed), dataset.passed.columns, strict=True)
-    for name, column in sorted(columns, key=lambda pair: not is_label_name(pair[0])):
+    for name, column in sorted(columns, key=lambda pair: not is_named(pair[0], LABEL)):
         if name in dataset.coordinate_names or column.type.num_fields:
             continue
         if 1 < len(column.unique()) <= min(_MOST_CLASSES, len(column) // 2):

@@ -2,13 +2,14 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pyarrow as pa
 
 from ..backends import NumpyBackend
 from ..result import Spectrum
 from .errors import CommandError, say
 from .reading import Dataset
-from .reading.model import to_arrow
+from .reading.tables import to_arrow
 
 _LEAST_AREA_SEEN = 0.92  # creases and sampling alone lose a few per cent
 _LOST_AREA_MARGIN = 1.5
@@ -25,11 +26,13 @@ def sample_surface(dataset: Dataset, count: int, seed: int) -> tuple[Dataset, fl
     if count > (most := NumpyBackend().free_bytes() // _BYTES_A_SAMPLE):
         raise CommandError(f"--samples {count:,} does not fit in memory. Ask for at most {most:,}.")
     mesh = trimesh.Trimesh(dataset.points, faces, process=False)
-    if not mesh.area > 0:
+    with np.errstate(invalid="ignore"):  # a missing coordinate is reported later
+        has_area = 0 < mesh.area < np.inf
+    if not has_area:
         raise CommandError("The mesh's faces have no area. Export its vertices alone, as a point cloud.")
     points = trimesh.sample.sample_surface(mesh, count, seed=seed)[0]
     columns = pa.table([to_arrow(axis) for axis in points.T], names=names)
-    return Dataset(points, names, columns, [], points), float(mesh.area)
+    return Dataset(points, names, columns, points), float(mesh.area)
 
 
 def allow_for_lost_area(result: Spectrum, area: float) -> Spectrum:

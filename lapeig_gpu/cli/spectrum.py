@@ -47,22 +47,23 @@ def spectrum(
     separator: shared.Separator = None,
     decimal: shared.Decimal = None,
     header: shared.Header = None,
+    skip_lines: shared.SkipLines = None,
     encoding: shared.Encoding = "utf-8",
 ) -> None:
     """Estimate Laplace-Beltrami eigenvalues of a mesh or a scan."""
     start = time.perf_counter()
     from ..spectrum import laplace_beltrami
-    from .reading import ReadOptions, load_dataset
+    from .reading import ReadOptions, load_dataset, missing_values_named
     from .sampling import allow_for_lost_area, sample_surface
     from .writing import WRITERS, check_format, write_spectrum
 
     for path, suffixes in ((output, WRITERS), (plot, PLOT_SUFFIXES)):
         if path:
             check_output(path, suffixes, source=file)
-    dataset = load_dataset(
-        file,
-        ReadOptions(columns, standardize, skip_missing, key, separator, decimal, header, encoding, transpose),
+    reading = ReadOptions(
+        columns, standardize, skip_missing, key, separator, decimal, header, encoding, transpose, skip_lines
     )
+    dataset = load_dataset(file, reading)
     facts, dim, reach = dataset.facts(), number_or_word(intrinsic_dim), number_or_word(radius)
     if samples and method == "mesh":
         raise CommandError("--samples asks for bare points, and --method mesh for faces. Leave out one.")
@@ -71,13 +72,14 @@ def spectrum(
     faces, area = dataset.mesh_faces() if method == "mesh" or dataset.faces is not None else None, 0.0
     asks_for_points = samples or reach != "auto" or kernel != "indicator" or dim not in ("auto", 2)
     if faces is not None and method != "mesh" and (asks_for_points or method != "auto"):
-        dataset, area = sample_surface(dataset, samples or _DEFAULT_SAMPLES, random_state)
+        with missing_values_named(dataset):
+            dataset, area = sample_surface(dataset, samples or _DEFAULT_SAMPLES, random_state)
         facts["points"] = f"{len(dataset.points):,} drawn from {len(faces):,} triangles of area {area:.5g}"
         faces, dim = None, 2 if dim == "auto" else dim
     if output:
         check_format(output, dataset)
 
-    with progress_bars() as listener:
+    with missing_values_named(dataset), progress_bars() as listener:
         result = laplace_beltrami(
             dataset.points,
             k,

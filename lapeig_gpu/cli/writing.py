@@ -17,9 +17,9 @@ import pyarrow.csv
 from .errors import CommandError
 from .files import atomic_output
 from .reading import Dataset
-from .reading.model import display_names, to_arrow, to_numpy
 from .reading.names import abridged, axis_places
-from .reading.numbers import is_text, is_whole, matches, number_pattern, read_numbers
+from .reading.numbers import NUMBER, is_numeric, is_text, is_whole, matches, read_numbers
+from .reading.tables import display_names, to_arrow, to_numpy
 
 if TYPE_CHECKING:
     from ..result import Spectrum
@@ -56,6 +56,13 @@ def _unique(names: list[str], taken: list[str]) -> list[str]:
     return list(seen)[len(taken) :]
 
 
+def _input_columns(dataset: Dataset) -> pa.Table:
+    if not dataset.shows_positions or dataset.positions is None:
+        return dataset.passed
+    columns = [*map(to_arrow, dataset.positions.T), *dataset.passed.columns]
+    return pa.table(columns, names=[*"xyz", *dataset.passed.column_names])
+
+
 def _joined(columns: list[pa.ChunkedArray], names: list[str], results: Results) -> pa.Table:
     added = results.columns()
     has_gaps = np.isnan(results.vectors[:, 0]).any()
@@ -73,16 +80,16 @@ def _as_inert_text(column: pa.ChunkedArray) -> tuple[pa.ChunkedArray, int]:
     """Puts an apostrophe before the cells that a spreadsheet would run as formulas, and counts them."""
     if not is_text(column) or not len(column) or not (risky := matches(column, _FORMULA)).any():
         return column, 0
-    risky &= ~matches(pc.utf8_trim_whitespace(column), number_pattern(".,"))
+    risky &= ~matches(pc.utf8_trim_whitespace(column), NUMBER.format(marks=".,"))
     if not risky.any():
         return column, 0
     return pc.if_else(to_arrow(risky), pc.utf8_replace_slice(column, 0, 0, "'"), column), int(risky.sum())
 
 
 def _write_csv(file: BinaryIO, dataset: Dataset, results: Results, separator: str = ",") -> list[str]:
-    inert = [_as_inert_text(_decoded(column)) for column in dataset.passed.columns]
-    names = dataset.passed.column_names
-    names = ["'" * bool(re.match(_FORMULA, name)) + name for name in names]
+    given = _input_columns(dataset)
+    inert = [_as_inert_text(_decoded(column)) for column in given.columns]
+    names = ["'" * bool(re.match(_FORMULA, name)) + name for name in given.column_names]
     table = _joined([column for column, _ in inert], names, results)
     header = io.StringIO()
     csv.writer(header, delimiter=separator).writerow(table.column_names)
@@ -105,7 +112,8 @@ def _write_tsv(file: BinaryIO, dataset: Dataset, results: Results) -> list[str]:
 def _write_parquet(file: BinaryIO, dataset: Dataset, results: Results) -> list[str]:
     from pyarrow.parquet import write_table
 
-    write_table(_joined(dataset.passed.columns, display_names(dataset.passed), results), file)
+    given = _input_columns(dataset)
+    write_table(_joined(given.columns, display_names(given), results), file)
     return []
 
 
@@ -133,8 +141,9 @@ def _unpickled(column: pa.ChunkedArray) -> np.ndarray:
 
 
 def _write_npz(file: BinaryIO, dataset: Dataset, results: Results) -> list[str]:
-    names = [*results.arrays, *_unique(display_names(dataset.passed), [*results.arrays])]
-    arrays = [*results.arrays.values(), *map(_unpickled, dataset.passed.columns)]
+    given = _input_columns(dataset)
+    names = [*results.arrays, *_unique(display_names(given), [*results.arrays])]
+    arrays = [*results.arrays.values(), *map(_unpickled, given.columns)]
     # np.savez would take a column named "file" for its own argument.
     with zipfile.ZipFile(file, "w") as archive:
         for name, values in zip(names, arrays, strict=True):
@@ -150,8 +159,8 @@ def _ply_property(column: pa.ChunkedArray, decimal_mark: str) -> np.ndarray | No
         if values.dtype.str[1:] in _PLY_TYPES:
             return values
         column = pa.chunked_array([to_arrow(values.astype(np.float64))])
-    values, text_rows, is_numeric = read_numbers(column, decimal_mark)
-    if len(text_rows) or not is_numeric or (is_text(column) and matches(column, r"^\s*0\d").any()):
+    values, text_rows = read_numbers(column, decimal_mark)
+    if len(text_rows) or not is_numeric(column) or (is_text(column) and matches(column, r"^\s*0\d").any()):
         return None
     least, most = values.min(), values.max()
     if not is_whole(values):

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from typer.testing import CliRunner
 
 from lapeig_gpu.cli.app import app
-from lapeig_gpu.cli.reading import dataset
+from lapeig_gpu.cli.reading import formats
 
 from .cases import slab
 
@@ -30,7 +30,7 @@ def _together(comm, command):
 
 
 def _in_parts(comm, command):
-    with mock.patch.object(dataset, "read_file", side_effect=AssertionError("a rank read the whole file")):
+    with mock.patch.object(formats, "read_file", side_effect=AssertionError("a rank read the whole file")):
         return _together(comm, command)
 
 

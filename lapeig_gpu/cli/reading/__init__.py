@@ -1,6 +1,8 @@
-"""From a file to a Dataset: a format's reader gives a Table or an Array, and `columns` picks coordinates."""
+"""From a file to a Dataset: a library parses it, `columns` picks coordinates, and `cleaning` checks them."""
 
-from .dataset import Dataset, load_dataset
-from .model import ReadOptions
+from .cleaning import missing_values_named
+from .dataset import Dataset
+from .formats import load_dataset
+from .sources import ReadOptions
 
-__all__ = ["Dataset", "ReadOptions", "load_dataset"]
+__all__ = ["Dataset", "ReadOptions", "load_dataset", "missing_values_named"]

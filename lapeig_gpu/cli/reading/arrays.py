@@ -1,5 +1,6 @@
 """Files of named arrays: NumPy, MATLAB, Matrix Market and h5ad."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -7,11 +8,10 @@ import numpy as np
 import pyarrow as pa
 
 from ..errors import CommandError
-from .model import Array, ReadOptions, Table, table_of
+from .dataset import Dataset, from_matrix, from_table
 from .names import abridged
-from .sources import FormatError, import_extra, is_gzipped, open_bytes
-
-_PICKLE_START = b"\x80"
+from .sources import ReadOptions, import_extra, is_gzipped, open_bytes
+from .tables import table_of
 
 
 def _choose_key(wanted: str | None, likely: list[str], keys: list[str]) -> str:
@@ -27,36 +27,30 @@ def _choose_key(wanted: str | None, likely: list[str], keys: list[str]) -> str:
     return wanted
 
 
-def from_array(
-    array: Any, options: ReadOptions, beside: dict[str, Any], key: str | None = None
-) -> Table | Array:
+def from_array(array: Any, options: ReadOptions, beside: dict[str, Any]) -> Dataset:
     """`array` is dense or sparse. Those `beside` it that have an entry for each of its rows are labels."""
     if array.ndim not in (1, 2) or (array.dtype.names and array.ndim == 2):
         raise CommandError(f"The array has shape {array.shape}. Reshape it to have one row for each point.")
     array = array.T if options.transpose else array
     labels = {name: each for name, each in beside.items() if each.shape == array.shape[:1]}
     if array.dtype.names:
-        return Table(table_of({name: array[name] for name in array.dtype.names} | labels))
+        return from_table(table_of({name: array[name] for name in array.dtype.names} | labels), options)
     if array.dtype.kind not in "biuf":
         raise CommandError(f"The array holds {array.dtype} values. Save the coordinates as real numbers.")
     if not isinstance(array, np.ndarray):
         array = array.tocsr()
         array.check_format()
-    return Array(array[:, None] if array.ndim == 1 else array, labels, key=key)
+    return from_matrix(array[:, None] if array.ndim == 1 else array, labels, options)
 
 
-def _from_named(arrays: dict[str, Any], options: ReadOptions) -> Table | Array:
+def _from_named(arrays: dict[str, Any], options: ReadOptions) -> Dataset:
     likely = [name for name, array in arrays.items() if array.ndim == 2 or array.dtype.names]
     key = _choose_key(options.key, likely or list(arrays), list(arrays))
-    return from_array(arrays.pop(key), options, arrays, key)
+    return replace(from_array(arrays.pop(key), options, arrays), key=key)
 
 
-def read_numpy(path: Path, options: ReadOptions) -> Table | Array:
+def read_numpy(path: Path, options: ReadOptions) -> Dataset:
     with open_bytes(path) as file:
-        # NumPy takes whatever it does not recognise for a pickle.
-        if not file.read(8).startswith((np.lib.format.MAGIC_PREFIX, b"PK", _PICKLE_START)):
-            raise FormatError("it does not start as NumPy's files do")
-        file.seek(0)
         try:
             loaded = np.load(file, allow_pickle=False)
             if isinstance(loaded, np.ndarray):
@@ -64,10 +58,10 @@ def read_numpy(path: Path, options: ReadOptions) -> Table | Array:
             if not {"format", "shape", "data"} <= loaded.keys():
                 return _from_named(dict(loaded), options)
         except ValueError as error:
-            if "pickle" not in str(error):
+            if "pickle" not in str(error):  # which is also NumPy's word for what it does not recognise
                 raise
             raise CommandError(
-                f"{path} holds pickled Python objects, which can run code when they are loaded. "
+                f"{path} is not NumPy's, or holds pickled Python objects, which can run code when loaded. "
                 "Save plain arrays instead, such as array.astype(float) or labels.astype(str)."
             ) from None
         from scipy.sparse import load_npz
@@ -76,12 +70,11 @@ def read_numpy(path: Path, options: ReadOptions) -> Table | Array:
         return from_array(load_npz(file), options, {})
 
 
-def read_matrix_market(path: Path, options: ReadOptions) -> Table | Array:
+def read_matrix_market(path: Path, options: ReadOptions) -> Dataset:
     from scipy.io import mmread
 
-    if options.transpose is None and any(
-        path.parent.glob(f"{path.name.partition('matrix.')[0]}barcodes.tsv*")
-    ):
+    barcodes = path.parent.glob(f"{path.name.partition('matrix.')[0]}barcodes.tsv*")
+    if options.transpose is None and any(barcodes):
         raise CommandError(
             f"{path} lies beside a list of barcodes, so its rows seem to be genes and its columns cells. "
             "Give --transpose to embed the columns, or --no-transpose to embed the rows."
@@ -105,7 +98,7 @@ def _matlab_arrays(variables: dict[str, Any], prefix: str = "") -> dict[str, Any
     return arrays
 
 
-def read_matlab(path: Path, options: ReadOptions) -> Table | Array:
+def read_matlab(path: Path, options: ReadOptions) -> Dataset:
     from scipy.io import loadmat, matlab
 
     with open_bytes(path) as file:
@@ -117,7 +110,7 @@ def read_matlab(path: Path, options: ReadOptions) -> Table | Array:
     return _from_named(_matlab_arrays(import_extra("pymatreader", "mat").read_mat(path)), options)
 
 
-def read_h5ad(path: Path, options: ReadOptions) -> Array:
+def read_h5ad(path: Path, options: ReadOptions) -> Dataset:
     """Reads only the chosen matrix and the cells' annotations, since the rest can be far larger."""
     read = import_extra("anndata.io", "h5ad").read_elem
     with (
@@ -131,4 +124,5 @@ def read_h5ad(path: Path, options: ReadOptions) -> Array:
         matrix, cells = read(file[places[key]]), read(file["obs"])
     labels = {cells.index.name or "obs_names": pa.array(cells.index)}
     labels |= {name: pa.array(cells[name]) for name in cells.columns}
-    return Array(matrix.tocsr() if hasattr(matrix, "tocsr") else np.asarray(matrix), labels, key=key)
+    matrix = matrix.tocsr() if hasattr(matrix, "tocsr") else np.asarray(matrix)
+    return replace(from_matrix(matrix, labels, options), key=key)

@@ -6,13 +6,14 @@ from pathlib import Path
 
 from ..errors import CommandError
 from . import arrays, meshes, scans
+from .cleaning import cleaned
+from .dataset import Dataset
 from .delimited import read_delimited
-from .model import Array, ReadOptions, Table
 from .parquet import read_parquet
-from .sources import FormatError, format_suffix
+from .sources import FormatError, ReadOptions, format_suffix
 
 _TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".xyz", ".pts")
-_READERS: dict[str, Callable[[Path, ReadOptions], Table | Array]] = {
+_READERS: dict[str, Callable[[Path, ReadOptions], Dataset]] = {
     **dict.fromkeys(_TEXT_SUFFIXES, read_delimited),
     ".parquet": read_parquet,
     **dict.fromkeys((".npy", ".npz"), arrays.read_numpy),
@@ -28,13 +29,22 @@ _READERS: dict[str, Callable[[Path, ReadOptions], Table | Array]] = {
     ".pcd": scans.read_pcd,
 }
 _OPTION_SUFFIXES = {
-    **dict.fromkeys(("separator", "decimal", "header"), _TEXT_SUFFIXES),
+    **dict.fromkeys(("separator", "decimal", "header", "skip_lines"), _TEXT_SUFFIXES),
     "key": (".npz", ".mat", ".h5ad"),
     "transpose": (".npy", ".npz", ".mat", ".mtx"),
 }
 
 
-def read_file(path: Path, options: ReadOptions) -> Table | Array:
+def load_dataset(path: Path, options: ReadOptions) -> Dataset:
+    if options.are_weights and options.columns:
+        raise CommandError("--affinity precomputed takes a whole square matrix. Leave out --columns.")
+    dataset = read_file(path, options)
+    if (rows := dataset.points.shape[0]) < 2:
+        raise CommandError(f"{path} holds {rows} point(s), and a graph needs at least 2.")
+    return cleaned(dataset, options)
+
+
+def read_file(path: Path, options: ReadOptions) -> Dataset:
     suffix = format_suffix(path)
     if not (path.is_file() or path.is_dir()):
         problem = "is not a plain file" if path.exists() else "does not exist"
@@ -46,7 +56,7 @@ def read_file(path: Path, options: ReadOptions) -> Table | Array:
     for option, suffixes in _OPTION_SUFFIXES.items():
         if getattr(options, option) is not None and suffix not in suffixes:
             formats = ", ".join(each[1:].upper() for each in suffixes)
-            raise CommandError(f"--{option} applies only to {formats} files. Leave it out.")
+            raise CommandError(f"--{option.replace('_', '-')} applies only to {formats} files. Leave it out.")
     try:
         with warnings.catch_warnings(action="ignore"):  # of textures, lines and the like, which are not used
             return _READERS[suffix](path, options)

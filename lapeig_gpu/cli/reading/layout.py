@@ -1,180 +1,165 @@
 """Finds a text table's separator, header and decimal mark from its first lines."""
 
 import csv
-import math
 import re
 from collections.abc import Iterable
-from itertools import chain, pairwise
 from statistics import mode
-from typing import NamedTuple
+
+import numpy as np
 
 from ..errors import CommandError
-from .model import ReadOptions
-from .names import axis_places, is_label_name
-from .numbers import DRESSED_NUMBER, MISSING, number_pattern
+from .names import KNOWN, LABEL, is_named
+from .numbers import MISSING, NUMBER, NUMBER_LIKE
+from .sources import ReadOptions
 
-SEPARATORS = {"tab": "\t", "semicolon": ";", "pipe": "|", "comma": ",", "space": " "}  # the first wins a tie
-
-_is_plain_number = re.compile(number_pattern(".,")).match
-_is_dressed_number = re.compile(DRESSED_NUMBER).match
-_is_missing = re.compile(MISSING).match
-_may_be_thousands = re.compile(r"[-+−]?[1-9]\d?\d?,\d\d\d$").match
-# As NumPy and CloudCompare write it before the names. "#DIV/0!" is a cell.
-_COMMENT_MARK = re.compile(r"^\s*(#+\s+|#(?=[a-z]|[A-Z]\w*[,;|\s])|//\s*)")
+_SEPARATORS = {"tab": "\t", "semicolon": ";", "pipe": "|", "space": " ", "comma": ","}
 _TYPICAL_ROWS = 20
 _LONG_SERIES = 8  # numbers that do not rise by chance
 
-
-class Layout(NamedTuple):
-    separator: str
-    width: int
-    names: list[str] | None
-    first_line: int  # of the data, from 0
-    title_rows: int
-    stated_rows: int | None  # from a line between the header and the data
-    decimal_mark: str
+_is_number = re.compile(NUMBER.format(marks=".,")).match
+_is_number_like = re.compile(NUMBER_LIKE).match
+_is_missing = re.compile(MISSING).match
+_may_be_thousands = re.compile(r"[-+−]?[1-9]\d?\d?,\d\d\d$").match
+_COMMENT_MARK = re.compile(r"^\s*(#+\s+|#(?=[A-Za-z])|//\s*)")  # NumPy and CloudCompare put it before names
 
 
-class _Row(NamedTuple):
-    line: int
-    cells: list[str]
-    text: str
-
-
-def _is_number(cell: str) -> bool:
-    return bool(_is_plain_number(cell) or _is_dressed_number(cell))
-
-
-class _Split:
-    """The rows that are not empty, as one separator divides them, and the columns that hold numbers."""
+class Layout:
+    """The first lines as one separator divides them. The last of them show what a row of data is like."""
 
     def __init__(self, lines: list[str], separator: str) -> None:
-        self.separator, self.rows, line = separator, [], 0
+        self.lines, self.separator = lines, separator
+        self.rows: dict[int, list[str]] = {}  # those that are not empty, by their line from 0
         bare = (_COMMENT_MARK.sub("", text) for text in lines)
         bare = (" ".join(text.split()) if separator == " " else text for text in bare)
-        reader = csv.reader((f"{text}\n" for text in bare), delimiter=separator)
+        reader, line = csv.reader((f"{text}\n" for text in bare), delimiter=separator), 0
         for cells in reader:
             if any(map(str.strip, cells)):
-                self.rows.append(_Row(line, cells, lines[line]))
+                self.rows[line] = cells
             line = reader.line_num  # a quoted cell can span several lines
-        # The last rows come first, so that a tie goes to the table and not to its title.
-        last = [
-            row for row in self.rows[::-1][:_TYPICAL_ROWS] if any(_is_number(c.strip()) for c in row.cells)
-        ]
-        self.width = mode([len(row.cells) for row in last] or [0])
-        self.body = [row for row in last if len(row.cells) == self.width]
-        filled = (_filled(cells) for cells in zip(*(row.cells for row in self.body), strict=True))
-        self.numeric = [p for p, cells in enumerate(filled) if 2 * sum(map(_is_number, cells)) > len(cells)]
+        # Backwards, so that a tie goes to the table and not to its title.
+        last = [row for row in [*self.rows.values()][::-1][:_TYPICAL_ROWS] if any(map(_is_number_like, row))]
+        self.width = mode([len(row) for row in last] or [0])
+        self.typical = [row for row in last if len(row) == self.width]
+        columns = enumerate(map(_filled, zip(*self.typical, strict=True)))
+        self.numeric = [place for place, cells in columns if 2 * _count_numbers(cells) > len(cells)]
 
-    def values(self, cells: list[str]) -> list[str]:
-        """The cells of a row that should be numbers and are not missing."""
-        return _filled(cells[place] for place in self.numeric if place < len(cells))
+    def find_start(self, header: bool | None) -> tuple[list[str], int]:
+        """The names of the columns, which are empty without a header, and the line where the data start."""
+        lines = [line for line in self.rows if not self._is_title(line)]
+        counts = [_count_numbers(self.values(self.rows[line])) for line in lines]
+        if not any(counts):
+            raise CommandError(
+                "The first lines hold no column of numbers. Check them, or give --skip-lines or --separator."
+            )
+        fullest = lines[counts.index(max(counts))]
+        worded = [line for line in self.rows if line < fullest and self._is_worded(self._names(line))]
+        if worded and header is not False:
+            line = max(reversed(worded), key=self._merit_as_header)
+        elif self._is_header(lines[0]) if header is None else header:
+            line = lines[0]
+        else:
+            return [""] * self.width, lines[0]
+        if len(names := self._names(line)) != self.width:
+            raise CommandError(f"Line {line + 1} does not name {self.width} columns. Give --skip-lines.")
+        later = (each for each in self.rows if each > line and not self._is_comment(each))
+        return names, next(later, len(self.lines))
 
-    def count_numbers(self, row: _Row) -> int:
-        """0 for a title, and for a row with text where numbers should be."""
-        values = self.values(row.cells)
-        return len(values) if all(map(_is_number, values)) and not self.is_title(row) else 0
+    def decimal_mark(self) -> str:
+        cells = [row[p].strip() for row in self.rows.values() if len(row) == self.width for p in self.numeric]
+        with_comma = [cell for cell in cells if "," in cell and _is_number(cell)]
+        is_clear = not all(map(_may_be_thousands, with_comma))
+        return "," if is_clear and len(with_comma) > sum("." in cell for cell in cells) else "."
 
-    def is_title(self, row: _Row) -> bool:
+    def is_count(self, line: int) -> bool:
+        return self.width > 1 and line in self.rows and self.lines[line].strip().isdecimal()
+
+    def values(self, row: list[str]) -> list[str]:
+        """The cells that should be numbers and are not missing."""
+        return _filled(row[place] for place in self.numeric if place < len(row))
+
+    def _is_comment(self, line: int) -> bool:
+        row = self.rows[line]
+        starts_with_label = len(row) == self.width and 0 not in self.numeric and _count_numbers(row)
+        return bool(re.match(r"\s*(#+\s|//)", self.lines[line])) and not starts_with_label
+
+    def _is_title(self, line: int) -> bool:
         """Numbers in a row of the wrong length are damage, which must be reported and not skipped."""
-        if _COMMENT_MARK.match(row.text):
-            return len(row.cells) != self.width or 0 in self.numeric
-        if len(row.cells) != self.width:
-            return len(values := self.values(row.cells)) < 2 or not all(map(_is_number, values))
-        is_padded = self.width > 1 and not any(row.cells[1:])  # as a spreadsheet saves a title
-        return is_padded and not all(map(_is_number, _filled(row.cells)))
+        row = self._names(line)
+        if self._is_comment(line) or self.is_count(line):
+            return True
+        if len(row) != self.width:
+            return not min(len(row), 2) <= len(values := self.values(row)) == _count_numbers(values)
+        is_padded = self.width > 1 and not "".join(row[1:]).strip()  # as a spreadsheet saves a title
+        return is_padded and not (_is_missing(row[0]) or _is_number_like(row[0]))
 
-    def as_names(self, row: _Row) -> list[str]:
-        """A name for each column, or none if the row cannot be the header."""
-        names = row.cells
-        if len(names) == self.width + 1 and not names[-1]:
-            names = names[:-1]
-        elif len(names) == self.width - 1 > 1 and not any(other.cells[-1].strip() for other in self.body):
-            names = [*names, ""]
-        elif len(names) == self.width - 1 > 1 and (0 not in self.numeric or row.text.startswith('"')):
-            names = ["", *names]  # R gives its row names no heading
-        is_padded = self.width > 1 and not any(names[1:])
-        return names if len(names) == self.width and self.values(names) and not is_padded else []
+    def _names(self, line: int) -> list[str]:
+        names, is_quoted = self.rows[line], self.lines[line].startswith('"')
+        if len(names) == self.width - 1 > 1 and not any(row[-1].strip() for row in self.typical):
+            return [*names, ""]  # only the data end in a separator
+        if len(names) == self.width - 1 > 1 and (is_quoted or 0 not in self.numeric):
+            return ["", *names]  # R gives its row names no heading
+        return names[:-1] if len(names) > self.width and not names[-1] else names
+
+    def _is_worded(self, names: list[str]) -> bool:
+        """Whether a word stands over each column of numbers, except perhaps an index."""
+        words = self.values(names)
+        is_full = len(names) == self.width and len(words) >= len(self.numeric) - (not names[0].strip())
+        return is_full and bool(words) and not _count_numbers(words)
+
+    def _merit_as_header(self, line: int) -> tuple[bool, int]:
+        """Unlike a title or a row of units, a header has names that we know, or more different ones."""
+        names = self._names(line)
+        return any(is_named(name, KNOWN) for name in names), len(set(self.values(names)))
+
+    def _is_header(self, line: int) -> bool:
+        """For a first row with numbers. Only a series beside an index, from pandas, is beyond doubt."""
+        row = self._names(line)
+        values, others = self.values(row), [other for other in self.typical if other is not self.rows[line]]
+        is_series = _is_series(values) and not any(_is_series(self.values(other)) for other in others)
+        is_series |= len(values) > 2 and values == [str(number) for number in range(len(values))]
+        if is_series and not row[0]:
+            return True
+        names_an_id = _names_an_id(row) and not any(map(_names_an_id, others))
+        if is_series or names_an_id or _count_numbers(values) < len(values):
+            raise CommandError(
+                f"Line {line + 1} ({self.lines[line][:60]}) could be column names or data. "
+                f"Give --header or --no-header, or --skip-lines {line + 1} if it is a title."
+            )
+        return False
 
 
 def _filled(cells: Iterable[str]) -> list[str]:
-    return [cell for cell in map(str.strip, cells) if not _is_missing(cell)]
+    return [cell.strip() for cell in cells if not _is_missing(cell)]
+
+
+def _count_numbers(cells: list[str]) -> int:
+    return sum(map(bool, map(_is_number_like, cells)))
+
+
+def _names_an_id(row: list[str]) -> bool:
+    return any(is_named(cell, LABEL) for cell in row)
 
 
 def _is_series(cells: list[str]) -> bool:
     """Whether numbers rise as years, wavelengths or 0, 1, 2 do."""
-    if len(cells) < 2 or not all(map(_is_plain_number, cells)):
+    if len(cells) < 2 or not all(map(_is_number, cells)):
         return False
-    steps = [b - a for a, b in pairwise(float(cell.replace(",", ".").replace("−", "-")) for cell in cells)]
-    is_regular = all(map(str.isdecimal, cells)) or (len(steps) > 1 and math.isclose(min(steps), max(steps)))
-    return min(steps) > 0 and (is_regular or len(cells) >= _LONG_SERIES)
-
-
-def _choose_split(lines: list[str]) -> _Split:
-    """The separator that gives the most columns of numbers."""
-    text, spaced = "".join(lines), _Split(lines, " ")
-    splits = [_Split(lines, mark) for mark in SEPARATORS.values() if mark in text and mark != " "]
-    splits = [s for s in splits if s.numeric and s.width > 1 and 2 * len(s.body) > len(spaced.body)]
-    # Spaces also occur within labels, so they compete only where they leave nothing but numbers.
-    if spaced.body and all(_is_plain_number(cell) and cell[-1] != "," for cell in spaced.body[0].cells):
-        splits.insert(sum(split.separator != "," for split in splits), spaced)
-    return max(splits, key=lambda split: len(split.numeric), default=spaced)
-
-
-def _find_header(split: _Split, first: int, header: bool | None) -> int | None:
-    """The header's place among the rows, given the place of the first full row of numbers."""
-    candidates = {p: names for p, row in enumerate(split.rows[: first + 1]) if (names := split.as_names(row))}
-    # Of several rows of words, the header has names that we know, or else more different ones than a row of
-    # units or of groups, or else lies below the titles.
-    merits = [
-        (bool(axis_places(names) or any(map(is_label_name, names))), len(set(values)), place)
-        for place, names in candidates.items()
-        if len(values := split.values(names)) >= len(split.numeric) - (not names[0].strip())
-        and not any(map(_is_number, values))
-    ]
-    if merits:
-        return max(merits)[-1]
-    for place, names in candidates.items():
-        row, values = split.rows[place], split.values(names)
-        others = [other.cells for other in split.body if other is not row]
-        has_words = not all(map(_is_number, values))
-        is_lone_series = _is_series(values) and not any(_is_series(split.values(cells)) for cells in others)
-        names_an_id = any(map(is_label_name, names)) and not any(map(is_label_name, chain(*others)))
-        if header or (names_an_id and (has_words or _is_series(values))) or (is_lone_series and not names[0]):
-            return place
-        if is_lone_series or names_an_id or (has_words and not split.is_title(row)):
-            raise CommandError(
-                f"Line {row.line + 1} ({row.text[:60]}) could be column names or data. "
-                "Give --header or --no-header."
-            )
-    return None
-
-
-def _decimal_mark(split: _Split) -> str:
-    cells = [cell for row in split.rows for cell in split.values(row.cells) if _is_plain_number(cell)]
-    with_comma = [cell for cell in cells if "," in cell]
-    is_clear = not all(map(_may_be_thousands, with_comma))
-    return "," if is_clear and len(with_comma) > sum("." in cell for cell in cells) else "."
+    with np.errstate(all="ignore"):
+        steps = np.diff([float(cell.replace(",", ".").replace("−", "-")) for cell in cells])
+    is_even = len(steps) > 1 and np.allclose(steps, steps[0], atol=0)
+    return steps.min() > 0 and (is_even or "".join(cells).isdecimal() or len(cells) >= _LONG_SERIES)
 
 
 def find_layout(lines: list[str], options: ReadOptions) -> Layout:
-    split = _Split(lines, SEPARATORS[options.separator]) if options.separator else _choose_split(lines)
-    rows, stated_rows = split.rows, None
-    counts = [split.count_numbers(row) for row in rows]
-    if not any(counts):
-        raise CommandError(
-            "The file's first lines hold no column of numbers. Check it, or give --separator or --encoding."
-        )
-    first = counts.index(max(counts))
-    header = None if options.header is False else _find_header(split, first, options.header)
-    names, start = (None, 0) if header is None else (split.as_names(rows[header]), header + 1)
-    while start < first and split.is_title(row := rows[start]):
-        if names and row.text.strip().isdecimal():
-            stated_rows = int(row.text)
-        elif names and not _COMMENT_MARK.match(row.text):
-            break
-        start += 1
-    titles = start - bool(names) - (stated_rows is not None)
-    first_line = rows[start].line if start < len(rows) else len(lines)
-    decimal_mark = {"point": ".", "comma": ","}.get(options.decimal or "") or _decimal_mark(split)
-    return Layout(split.separator, split.width, names, first_line, titles, stated_rows, decimal_mark)
+    """With the separator that gives the most columns of numbers. The first wins a tie."""
+    if options.separator:
+        return Layout(lines, _SEPARATORS[options.separator])
+    text, spaced = "".join(lines), Layout(lines, " ")
+    # Spaces also occur within labels, so they compete only where they leave nothing but numbers.
+    marks = "\t;| ," if spaced.typical and all(map(_is_number, spaced.typical[0])) else "\t;|,"
+    with_comma = [cell for row in spaced.typical for cell in spaced.values(row) if "," in cell]
+    if sum(map(bool, map(_is_number, with_comma))) > len(spaced.typical):
+        marks = "\t;| "  # they divide numbers with decimal commas
+    layouts = [spaced if mark == " " else Layout(lines, mark) for mark in marks if mark in text]
+    layouts = [e for e in layouts if e.numeric and e.width > 1 and 2 * len(e.typical) > len(spaced.typical)]
+    return max(layouts, key=lambda layout: len(layout.numeric), default=spaced)

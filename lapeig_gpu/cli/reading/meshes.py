@@ -3,14 +3,14 @@
 import codecs
 import io
 import re
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from .model import ReadOptions, Table, cloud_of
-from .sources import FormatError, check_count, open_bytes
+from .dataset import Dataset, from_scan
+from .sources import FormatError, ReadOptions, check_count, is_gzipped, open_bytes
 
 # VTK's codes for cells, which polyxios uses for every format.
 _POLYGONS, _STRIP = (5, 7, 9), 6
@@ -26,10 +26,10 @@ def _bytes_of(path: Path) -> bytes:
         return file.read()
 
 
-def _parse(data: bytes, suffix: str) -> _Mesh:
+def _parse(source: bytes | Path, suffix: str) -> _Mesh:
     import polyxios
 
-    mesh = polyxios.read(io.BytesIO(data), fmt=suffix)
+    mesh = polyxios.read(source if isinstance(source, Path) else io.BytesIO(source), fmt=suffix)
     return mesh.vertices, _polygons(mesh), mesh.vertex_attrs
 
 
@@ -49,7 +49,7 @@ def _polygons(mesh: Any) -> Any:
     return polygons
 
 
-def _mesh_table(vertices: np.ndarray, faces: Any, attributes: dict[str, np.ndarray]) -> Table:
+def _from_mesh(vertices: np.ndarray, faces: Any, attributes: dict[str, Any], options: ReadOptions) -> Dataset:
     from ...mesh.faces import triangulate
 
     if not len(vertices):
@@ -61,14 +61,14 @@ def _mesh_table(vertices: np.ndarray, faces: Any, attributes: dict[str, np.ndarr
             triangles = triangulate(vertices, faces) if len(faces) else None
     except ValueError:
         raise FormatError("a face names a vertex that is not there") from None
-    return cloud_of(vertices.T, attributes, triangles)
+    return from_scan(vertices, attributes, options, triangles)
 
 
-def read_vtk(path: Path, _: ReadOptions) -> Table:
-    return _mesh_table(*_parse(_bytes_of(path), ".vtk"))
+def read_vtk(path: Path, options: ReadOptions) -> Dataset:
+    return _from_mesh(*_parse(_bytes_of(path), ".vtk"), options)
 
 
-def read_stl(path: Path, _: ReadOptions) -> Table:
+def read_stl(path: Path, options: ReadOptions) -> Dataset:
     """STL repeats a vertex for each of its faces. Each is kept once, where it first appears."""
     from trimesh.exchange.stl import load_stl  # polyxios rounds STL's text to float32
 
@@ -76,14 +76,15 @@ def read_stl(path: Path, _: ReadOptions) -> Table:
     solids = loaded["geometry"].values() if "geometry" in loaded else [loaded]
     corners = np.concatenate([solid["vertices"][solid["faces"]].reshape(-1, 3) for solid in solids])
     _unique, first, inverse = np.unique(corners, axis=0, return_index=True, return_inverse=True)
-    return _mesh_table(corners[np.sort(first)], np.argsort(np.argsort(first))[inverse].reshape(-1, 3), {})
+    faces = np.argsort(np.argsort(first))[inverse].reshape(-1, 3)
+    return _from_mesh(corners[np.sort(first)], faces, {}, options)
 
 
 def _without_comments(text: bytes) -> bytes:
     return re.sub(rb"#[^\r\n]*", b"", text.removeprefix(codecs.BOM_UTF8))
 
 
-def read_off(path: Path, _: ReadOptions) -> Table:
+def read_off(path: Path, options: ReadOptions) -> Dataset:
     # polyxios refuses faces that are edges, and ModelNet's counts, which follow OFF without a space.
     data = _bytes_of(path)
     if start := re.match(rb"\s*([A-Z]*OFF)\s*(\d+)\s+(\d+)[^\r\n]*", text := _without_comments(data)):
@@ -92,23 +93,23 @@ def read_off(path: Path, _: ReadOptions) -> Table:
         check_count(min(len(records), n_vertices + n_faces), n_vertices + n_faces, "vertices and faces")
         faces = [face for face in records[n_vertices:][:n_faces] if int(face.split(None, 1)[0]) > 2]
         data = b"\n".join([start[1], b"%d %d 0" % (n_vertices, len(faces)), *records[:n_vertices], *faces])
-    return _mesh_table(*_parse(data, ".off"))
+    return _from_mesh(*_parse(data, ".off"), options)
 
 
-def read_obj(path: Path, _: ReadOptions) -> Table:
+def read_obj(path: Path, options: ReadOptions) -> Dataset:
     # Textures and normals belong to corners, and polyxios reads no continued lines or colours.
     text = re.sub(rb"/\S*", b"", re.sub(rb"\\\r?\n", b" ", _without_comments(_bytes_of(path))))
     vertices, faces, _attributes = _parse(re.sub(rb"\nv[nt]\b.*", b"", text), ".obj")
     coloured = re.compile(rb"\n[ \t]*v(?:[ \t]+\S+){3}[ \t]+(\S+)[ \t]+(\S+)[ \t]+(\S+)")
     colours = coloured.findall(b"\n" + text) if coloured.search(b"\n" + text[:10_000]) else []
-    return _mesh_table(
-        vertices, faces, {"colors": np.array(colours, float)} if len(colours) == len(vertices) else {}
-    )
+    attributes = {"colors": np.array(colours, float)} if len(colours) == len(vertices) else {}
+    return _from_mesh(vertices, faces, attributes, options)
 
 
-def read_ply(path: Path, _: ReadOptions) -> Table:
-    data = _bytes_of(path)
-    stored = data[: max(data.find(b"end_header"), 0)]
+def read_ply(path: Path, options: ReadOptions) -> Dataset:
+    with open_bytes(path) as file:
+        lines = takewhile(lambda line: line.strip() != b"end_header", file)
+        stored = b"".join(lines)
     header = re.sub(rb"element\s+\S+\s+0\s+(property.*\n)*", b"", stored)  # both libraries trip over these
     is_ascii = b"format ascii" in header
     vertex_header = header.decode(errors="replace").partition("element vertex")[2].partition("\nelement")[0]
@@ -118,17 +119,18 @@ def read_ply(path: Path, _: ReadOptions) -> Table:
     # polyxios takes any list of a face for corners, and in text it misplaces what follows a vertex's list.
     if re.search(_OTHER_LIST, header if is_ascii else header.partition(b"element face")[2]):
         header = re.sub(rb"property\s+float(32)?\s", b"property double ", header) if is_ascii else header
-        data = header.replace(b"texcoord", b"unused") + data[len(stored) :]
+        data = header.replace(b"texcoord", b"unused") + _bytes_of(path)[len(stored) :]
         vertices, faces, attributes = _read_ply_with_lists(data, list(types))
     else:
-        data = data if header == stored else header + data[len(stored) :]
-        vertices, faces, attributes = _parse(data, ".ply")
+        is_ready = header == stored and not is_gzipped(path)  # to be mapped, which saves a copy
+        source = path if is_ready else header + _bytes_of(path)[len(stored) :]
+        vertices, faces, attributes = _parse(source, ".ply")
     if is_ascii:
         is_real = re.compile("float|double").match
         attributes = {k: v if is_real(types[k]) else v.astype(np.int64) for k, v in attributes.items()}
     elif types["x"] in ("float", "float32"):
-        vertices = vertices.astype(np.float32, order="F")
-    return _mesh_table(vertices, faces, attributes)
+        vertices = vertices.astype(np.float32)
+    return _from_mesh(vertices, faces, attributes, options)
 
 
 def _read_ply_with_lists(data: bytes, properties: list[str]) -> _Mesh:

@@ -1,7 +1,6 @@
 """What a column's name says about it, and the names in --columns."""
 
 import re
-import shlex
 from itertools import groupby
 
 from ..errors import CommandError
@@ -12,13 +11,13 @@ LABEL = (
     r"|row ?(id|num|number)|name|unnamed 0|sample|subject|patient|group|type|target|species|leiden|louvain"
     r"|classification|component"
 )
-DOUBTFUL = r"y|(.* )?(target|time|timestamp|date|colou?r|rgba?)"
-DOUBTFUL_IF_WHOLE = r"(.* )?(number|num|no|nr|index|code|zip|year|type|group)"
 COLOUR = r"[rgba]|red|green|blue"
 INTENSITY = r"(scalar )?intensity"
-POINT_ATTRIBUTE = rf"{INTENSITY}|n[xyz]|normal [xyz]|alpha|rgba?"
-_UNIT = re.compile(r"[(\[].+[)\]]\s*$|[_ ](mm|cm|km|mg|kg|g|m|ms|ml|hz)$", re.IGNORECASE)
-_LONGEST_NAMED_LIST = 100
+ATTRIBUTE = rf"{INTENSITY}|n[xyz]|normal [xyz]|alpha|rgba?"  # of a point that has x and y
+_DOUBTFUL = rf"y|{INTENSITY}|(.* )?(target|time|timestamp|date|colou?r|rgba?)"
+_DOUBTFUL_IF_WHOLE = r"(.* )?(number|num|no|nr|index|code|zip|year|type|group)"
+KNOWN = rf"{LABEL}|{_DOUBTFUL}|x( .*)?"
+UNIT = re.compile(r"[(\[].+[)\]]\s*$|[_ ](mm|cm|km|mg|kg|g|m|ms|ml|hz)$", re.IGNORECASE)
 
 
 def _words(name: str) -> str:
@@ -29,17 +28,13 @@ def is_named(name: str, pattern: str) -> bool:
     return bool(re.fullmatch(pattern, _words(name)))
 
 
-def is_label_name(name: str) -> bool:
-    return is_named(name, LABEL)
-
-
-def has_unit(name: str) -> bool:
-    return bool(_UNIT.search(name))
+def is_doubtful(name: str, is_whole: bool) -> bool:
+    return is_named(name, f"{_DOUBTFUL}|{_DOUBTFUL_IF_WHOLE if is_whole else LABEL}")
 
 
 def axis_places(names: list[str]) -> list[int]:
     """The columns named x, y and perhaps z, or none."""
-    plain = [_words(_UNIT.sub("", name)) for name in names]
+    plain = [_words(UNIT.sub("", name)) for name in names]
     if not (plain.count("x") == plain.count("y") == 1 >= plain.count("z")):
         return []
     return [plain.index(axis) for axis in "xyz" if axis in plain]
@@ -86,19 +81,13 @@ def parse_columns(items: list[str], names: list[str]) -> list[int]:
 
 
 def columns_option(places: list[int], names: list[str]) -> str:
-    """The option that selects these columns, ready to paste into a shell. Empty names give positions."""
+    """The option that selects these columns, ready to paste into a shell."""
+
+    def spelled(place: int) -> str:
+        if names[place].isidentifier() and names.count(names[place]) == 1:
+            return names[place]
+        return "0" * (str(place + 1) in names) + str(place + 1)  # --columns tries names before positions
+
     runs = [[place for _, place in run] for _, run in groupby(enumerate(places), lambda p: p[1] - p[0])]
-
-    def spelled(labels: list[str]) -> str:
-        ranges = (
-            f"{labels[r[0]]}:{labels[r[-1]]}" if len(r) > 2 else ",".join(labels[p] for p in r) for r in runs
-        )
-        return ",".join(ranges)
-
-    named = spelled(names)
-    is_clear = all(re.fullmatch(r"[^-,:\0-\x1f][^,:\0-\x1f]*", names[place]) for place in places)
-    if not (is_clear and len(named) <= _LONGEST_NAMED_LIST and len(set(names)) == len(names)):
-        # A name goes before a position, so a position that is also a name gets a leading zero.
-        positions, taken = map(str, range(1, len(names) + 1)), set(names)
-        named = spelled(["0" * (position in taken) + position for position in positions])
-    return f"--columns {shlex.quote(named)}"
+    ranges = (f"{spelled(r[0])}:{spelled(r[-1])}" if len(r) > 2 else ",".join(map(spelled, r)) for r in runs)
+    return f"--columns {','.join(ranges)}"

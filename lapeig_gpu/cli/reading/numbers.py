@@ -2,49 +2,23 @@
 
 import re
 from contextlib import suppress
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .model import to_arrow, to_numpy
+from .tables import to_arrow, to_numpy
 
-MISSING_WORDS = (
-    "",
-    "NA",
-    "N/A",
-    "#N/A",
-    "<NA>",
-    "NaN",
-    "-nan",
-    "NULL",
-    "None",
-    "missing",
-    "-",
-    "--",
-    "?",
-    ".",
-)
+MISSING_WORDS = ["", "NA", "N/A", "#N/A", "<NA>", "NaN", "-nan", "NULL", "None", "missing", "--", *"-?."]
 # These patterns suit both Python's re and Arrow's RE2.
-MISSING = f"(?i)^({'|'.join(map(re.escape, MISSING_WORDS))})$"
-_NUMBER = r"(?i)^[-+−]?((\d+[{0}]?\d*|[{0}]\d+)(e[-+]?\d+)?|inf(inity)?)$"
-# A number with digit groups, the other decimal mark, a currency, a bound or a unit.
-DRESSED_NUMBER = (
-    "(?i)^[<>(~]?[-+−]?[$€£]? ?[-+]?\\d[\\d .,'’\u00a0\u202f]*([ed][-+]?\\d+)?"
-    "([ \u00a0]?[%$€£)°]| [a-zµ°]{1,3})?-?$"
+MISSING = rf"(?i)^\s*({'|'.join(map(re.escape, MISSING_WORDS))})\s*$"
+NUMBER = r"(?i)^\s*[-+−]?((\d+\.?|\d*[{marks}]\d+)(e[-+]?\d+)?|inf(inity)?)\s*$"
+# Also with digit groups, a currency, a bound or a unit. To take these for labels would lose a feature.
+NUMBER_LIKE = NUMBER.format(marks=".,") + (
+    "|^\\s*[<>(~]?[-+−]?[$€£]? ?[-+]?\\d[\\d .,'’\u00a0\u202f]*([ed][-+]?\\d+)?"
+    "([ \u00a0]?[%$€£)°]| [a-zµ°]{1,3})?-?\\s*$"
 )
-_DOTTED_DATE = r"^\d{1,4}\.\d\d?\.\d\d(\d\d)?$"
-
-
-class Numbers(NamedTuple):
-    values: np.ndarray  # NaN for missing values and for text
-    text_rows: np.ndarray
-    is_numeric: bool  # meant as numbers, though some cells may not be
-
-
-def number_pattern(decimal_marks: str) -> str:
-    return _NUMBER.format(decimal_marks)
+_DOTTED_DATE = r"^\s*\d{1,4}\.\d\d?\.\d\d(\d\d)?\s*$"
 
 
 def matches(column: pa.ChunkedArray, pattern: str) -> np.ndarray:
@@ -65,35 +39,43 @@ def is_whole(values: np.ndarray) -> bool:
     return not (np.floor(values) < values).any()
 
 
-def as_floats(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    return column if column.type == pa.float32() else column.cast(pa.float64(), safe=False)
+def _cast_if_plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Most columns of numbers need no patterns, which take far longer."""
+    with suppress(pa.ArrowInvalid):
+        return column.cast(pa.float64()) if is_text(column) else column
+    return column
 
 
-def read_numbers(column: pa.ChunkedArray, decimal_mark: str = ".", grouped: bool = False) -> Numbers:
-    """`grouped` allows marks between thousands, which is safe only when the user gave the decimal mark."""
+def is_numeric(column: pa.ChunkedArray) -> bool:
+    """Whether half the cells are meant as numbers, or half the different ones, since "n.d." can be many."""
+    if not is_text(column := _cast_if_plain(column)):
+        return holds_numbers(column.type) and not np.isnan(read_numbers(column)[0]).all()
+    for cells in (column.drop_null(), pa.chunked_array([column.unique().drop_null()])):
+        meant = np.count_nonzero(matches(cells, NUMBER_LIKE) & ~matches(cells, _DOTTED_DATE))
+        if meant and 2 * meant >= np.count_nonzero(~matches(cells, MISSING)):
+            return True
+    return False
+
+
+def read_numbers(
+    column: pa.ChunkedArray, decimal_mark: str = ".", grouped: bool = False, out: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The values, with NaN for all else, and the rows that hold text. `grouped` allows thousands marks."""
+    column = _cast_if_plain(column) if decimal_mark == "." else column
     if holds_numbers(column.type):
-        values = to_numpy(as_floats(column))
-        return Numbers(values, np.empty(0, int), not np.isnan(values).all())
+        floats = column if column.type == pa.float32() else column.cast(pa.float64(), safe=False)
+        return to_numpy(floats, out), np.empty(0, int)
+    values = np.empty(len(column)) if out is None else out
+    values[:] = np.nan
     if not is_text(column):
-        return Numbers(np.full(len(column), np.nan), np.arange(len(column)), False)
-    with suppress(pa.ArrowInvalid):  # most columns are plain
-        if decimal_mark == ".":
-            return read_numbers(column.cast(pa.float64()))
+        return values, np.arange(len(column))
     cells = pc.utf8_trim_whitespace(column)
     if grouped:
         group_mark = f"[{'.' if decimal_mark == ',' else ','} '’\u00a0\u202f]"
         in_groups = matches(cells, rf"^[-+−]?[1-9]\d?\d?({group_mark}\d\d\d)+([{decimal_mark}]\d*)?$")
         cells = pc.if_else(to_arrow(in_groups), pc.replace_substring_regex(cells, group_mark, ""), cells)
-    is_number = matches(cells, number_pattern(decimal_mark))
-    number_rows, other_rows = np.flatnonzero(is_number), np.flatnonzero(~is_number)
-    written, others = cells.take(to_arrow(number_rows)), cells.take(to_arrow(other_rows))
-    values = np.full(len(cells), np.nan)
+    is_number = matches(cells, NUMBER.format(marks=decimal_mark))
+    written = cells.take(to_arrow(np.flatnonzero(is_number)))
     plain = pc.replace_substring(pc.replace_substring(written, ",", "."), "−", "-")
-    values[number_rows] = to_numpy(plain.cast(pa.float64()))
-
-    text_rows = other_rows[~(matches(others, MISSING) | to_numpy(others.is_null()))]
-    meant = len(number_rows) + int((matches(others, DRESSED_NUMBER) & ~matches(others, _DOTTED_DATE)).sum())
-    is_mostly_numbers = 2 * meant >= max(len(number_rows) + len(text_rows), 1)
-    # Measurements among many repeats of a word such as "n.d." are still measurements.
-    has_placeholders = not is_whole(values) and len(cells.take(to_arrow(text_rows)).unique()) <= 2
-    return Numbers(values, text_rows, is_mostly_numbers or has_placeholders)
+    values[is_number] = to_numpy(plain.cast(pa.float64()))
+    return values, np.flatnonzero(~(is_number | matches(cells, MISSING) | to_numpy(cells.is_null())))

@@ -1,7 +1,6 @@
 """Parquet files, and folders of them."""
 
 import re
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,15 +9,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..errors import CommandError
-from .columns import numbers_and_labels
-from .model import Array, ReadOptions, Table, position_names, to_arrow, to_numpy
+from .columns import unlabelled_numbers
+from .dataset import Dataset, from_matrix, from_table
 from .numbers import holds_numbers
-from .sources import arrow_reader, is_gzipped, open_bytes
+from .sources import ReadOptions, arrow_reader, is_gzipped, open_bytes
+from .tables import position_names, to_arrow, to_numpy
 
 _LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
 
 
-def read_parquet(path: Path, options: ReadOptions) -> Table | Array:
+def read_parquet(path: Path, options: ReadOptions) -> Dataset:
     from pyarrow.parquet import ParquetFile
 
     if path.is_dir():
@@ -73,22 +73,16 @@ def _as_matrix(name: str, column: pa.ChunkedArray, options: ReadOptions) -> np.n
     return matrix
 
 
-def from_arrow(stored: pa.Table, options: ReadOptions) -> Table | Array:
+def from_arrow(stored: pa.Table, options: ReadOptions) -> Dataset:
     """A column of vectors becomes the columns NAME_1, NAME_2 and so on."""
-    index = (stored.schema.pandas_metadata or {}).get("index_columns", [])
     columns = dict(zip(stored.column_names, stored.columns, strict=True))
-    matrices = {
-        name: m for name, column in columns.items() if (m := _as_matrix(name, column, options)) is not None
-    }
-    rest = Table(stored.drop_columns(list(matrices)), index_names=[n for n in index if isinstance(n, str)])
-    if len(matrices) == 1 and not options.columns and not numbers_and_labels(rest, options)[0]:
+    matrices = {n: m for n, column in columns.items() if (m := _as_matrix(n, column, options)) is not None}
+    if len(matrices) == 1 and not options.columns and not unlabelled_numbers(stored, options):
         ((name, matrix),) = matrices.items()  # no need to take it apart
-        return Array(
-            matrix, {other: columns[other] for other in columns if other != name}, column_prefix=name
-        )
+        return from_matrix(matrix, {n: columns[n] for n in columns if n != name}, options, prefix=name)
     names: list[str] = []
     parts: list[pa.Array] = []
     for name, column in zip(stored.column_names, stored.columns, strict=True):
         names += position_names(matrices[name].shape[1], name) if name in matrices else [name]
         parts += map(to_arrow, matrices[name].T) if name in matrices else [column]
-    return replace(rest, columns=pa.table(parts, names=names))
+    return from_table(pa.table(parts, names=names, metadata=stored.schema.metadata), options)

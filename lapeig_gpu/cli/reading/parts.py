@@ -11,11 +11,11 @@ import pyarrow as pa
 from ...distributed.group import Group
 from ..errors import CommandError
 from .arrays import from_array
+from .cleaning import cleaned
 from .columns import sample_runs
-from .dataset import Dataset, cleaned, with_coordinates
-from .model import Array, ReadOptions, Table
+from .dataset import Dataset
 from .parquet import from_arrow, open_folder
-from .sources import format_suffix, is_gzipped
+from .sources import ReadOptions, format_suffix, is_gzipped
 
 SUFFIXES = (".npy", ".parquet")
 _READ_ERRORS = (OSError, ValueError, EOFError, CommandError, pa.ArrowException)
@@ -29,7 +29,8 @@ class _File(NamedTuple):
 
 
 def can_read_parts(path: Path, options: ReadOptions) -> bool:
-    others = options.key, options.separator, options.decimal, options.header, options.transpose or None
+    others = [options.key, options.separator, options.decimal, options.header, options.skip_lines]
+    others.append(options.transpose or None)
     return format_suffix(path) in SUFFIXES and not is_gzipped(path) and all(each is None for each in others)
 
 
@@ -66,7 +67,7 @@ def _joined(parts: list[_Rows]) -> _Rows:
     return pa.concat_tables(parts) if isinstance(parts[0], pa.Table) else np.concatenate(parts)
 
 
-def _as_source(rows: _Rows, options: ReadOptions) -> Table | Array:
+def _as_dataset(rows: _Rows, options: ReadOptions) -> Dataset:
     return from_arrow(rows, options) if isinstance(rows, pa.Table) else from_array(rows, options, {})
 
 
@@ -88,12 +89,12 @@ def load_part(group: Group, path: Path, options: ReadOptions) -> Dataset | None:
         [row - own.start for run in sample_runs(n_rows) for row in run if row in own], np.int64
     )
     sample = _joined(group.share(rows.take(sampled) if isinstance(rows, pa.Table) else rows[sampled]))
-    names = with_coordinates(model := _as_source(sample, options), options).coordinate_names
+    model = _as_dataset(sample, options)
     # With the sample after them, even a rank's few or empty rows give every column its type.
-    named = replace(options, columns=names)
+    named = replace(options, columns=model.coordinate_names)
     try:
-        part = with_coordinates(_as_source(_joined([rows, sample]), named), named)
+        part = _as_dataset(_joined([rows, sample]), named)
     except CommandError as error:
         raise CommandError(f"After row {own.start:,} of {path}: {error}") from None
     part = replace(part, points=part.points[: len(own)], passed=part.passed[: len(own)], positions=None)
-    return cleaned(replace(part, group=group), options, model)
+    return cleaned(replace(part, group=group, may_mix_units=model.may_mix_units), options)

@@ -4,21 +4,23 @@ from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
+from numpy.lib.recfunctions import structured_to_unstructured
 
-from .model import ReadOptions, Table, cloud_of, table_of
-from .sources import check_count, import_extra, open_bytes
+from .dataset import Dataset, from_scan, from_table
+from .sources import ReadOptions, check_count, import_extra, open_bytes
+from .tables import table_of
 
 
-def read_las(path: Path, _: ReadOptions) -> Table:
+def read_las(path: Path, options: ReadOptions) -> Dataset:
     with open_bytes(path) as stream, import_extra("laspy", "las").open(stream) as file:
         stated, scan = file.header.point_count, file.read()
     check_count(len(scan.points), stated)
     # X, Y and Z are the stored integers; x, y and z have the scale and offset applied.
     names = [name for name in scan.point_format.dimension_names if name not in ("X", "Y", "Z")]
-    return cloud_of([scan.x, scan.y, scan.z], {name: np.asarray(scan[name]) for name in names})
+    return from_scan(scan.xyz, {name: np.asarray(scan[name]) for name in names}, options)
 
 
-def read_pcd(path: Path, _: ReadOptions) -> Table:
+def read_pcd(path: Path, options: ReadOptions) -> Dataset:
     pcd = import_extra("pypcd4", "pcd")
     with open_bytes(path) as file:
         lines = takewhile(lambda line: not line.startswith(b"DATA ascii"), iter(file.readline, b""))
@@ -34,5 +36,6 @@ def read_pcd(path: Path, _: ReadOptions) -> Table:
     check_count(len(records), metadata.points)
     fields = {name: records[name] for name in records.dtype.names if not name.startswith("#")}  # not padding
     if not {"x", "y", "z"} <= fields.keys():
-        return Table(table_of(fields))  # descriptors, such as histograms of normals
-    return cloud_of([fields.pop(axis) for axis in "xyz"], fields)
+        return from_table(table_of(fields), options)  # descriptors, such as histograms of normals
+    attributes = {name: values for name, values in fields.items() if name not in ("x", "y", "z")}
+    return from_scan(structured_to_unstructured(records[["x", "y", "z"]]), attributes, options)

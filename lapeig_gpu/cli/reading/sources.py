@@ -1,6 +1,7 @@
-"""What all readers share: gzip, optional libraries, and the message for a file that breaks its format."""
+"""What all readers share: options, gzip, optional libraries and the message for a broken file."""
 
 import gzip
+from dataclasses import dataclass
 from importlib import import_module
 from io import BufferedIOBase
 from pathlib import Path
@@ -9,6 +10,21 @@ from typing import Any
 import pyarrow as pa
 
 from ..errors import CommandError
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    columns: list[str] | None = None
+    standardize: bool | None = None
+    skip_missing: bool = False
+    key: str | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    header: bool | None = None
+    encoding: str = "utf-8"
+    transpose: bool | None = None
+    skip_lines: int | None = None
+    are_weights: bool = False
 
 
 class FormatError(Exception):
