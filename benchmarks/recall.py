@@ -180,7 +180,7 @@ def main(
         _show(ours[-1])
     summary = [f"Ten times the points cost {ours[1].seconds / ours[0].seconds:.1f} times as much."]
 
-    graphs, dim = [], trial.fit().intrinsic_dim
+    graphs, dim = [], trial.fit().intrinsic_dim or 1
     for name in (name for name in PEERS if peers.lower() in name.lower()):
         if not find_spec(PEERS[name][0]):
             summary.append(f"{name} is not installed.")
