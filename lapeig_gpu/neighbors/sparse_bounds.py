@@ -112,14 +112,14 @@ class SparseBounds:
         limits = self._rule_limits(batch, reach) if isinstance(reach, RadiusRule) else reach
         limits = xp.minimum(limits, _FAR).astype(np.float32)
         groups = xp.flatnonzero(minima <= xp.maximum(limits, min(self._greatest_point_radius, _FAR))[:, None])
-        members = (groups // width * index.span + groups % width)[:, None] + width * xp.arange(self._depth)
-        rows, points = members // index.n_padded, members % index.n_padded
-        limits = limits[rows]
+        rows, places = groups // minima.shape[1], groups % minima.shape[1]
+        points = (places // width * index.span + places % width)[:, None] + width * xp.arange(self._depth)
+        limits = limits[rows][:, None]
         if self._point_radii is not None:
             radii = self._point_radii[xp.minimum(points, len(self._point_radii) - 1)]
             limits = xp.maximum(limits, xp.minimum(radii, _FAR).astype(np.float32))
-        near = xp.flatnonzero(lower.ravel()[members] <= limits)
-        keys = rows.ravel()[near] << 32 | points.ravel()[near]
+        near = xp.flatnonzero(lower.ravel().take(points + (rows * index.n_padded)[:, None]) <= limits)
+        keys = rows[near // self._depth] << 32 | points.ravel()[near]
         keys.sort()
         return csr.from_sorted_keys(backend, keys, None, count, index.postings.n_columns)
 
