@@ -6,6 +6,7 @@ import numpy as np
 
 from ..backends import Backend, csr
 from ..backends.records import TILE, Array, Clusters, Csr, blocks_of
+from ..neighbors.rechecking import apply_rule
 from ..neighbors.rule import RadiusRule, least_squared_radius
 from ..progress import report_progress
 from .keys import keys_of
@@ -60,9 +61,8 @@ class Prober:
         indptr, size = xp.arange(count + 1, dtype=np.int64) * length, count * length
         lists = Csr(indptr, xp.empty(size, np.int32), xp.full(size, np.inf, dtype), count, self._n)
         pairs = self._probe(points, xp.full(count, np.inf if rule.floor else squared_radius, dtype), lists)[1]
-        squared_radii, counts = xp.empty(count, dtype), xp.empty(count, np.int32)
-        bounds = squared_radius, rule.floor, rule.ceiling, least_squared_radius(dtype)
-        backend.launch("apply_rule", count, lists, *bounds, squared_radii, counts)
+        rule = rule._replace(squared_radius=squared_radius)
+        counts, squared_radii = apply_rule(backend, lists, rule)[1:3]
         places = xp.flatnonzero(lists.data.reshape(count, length) <= squared_radii[:, None])
         keys = [points[places // length].astype(np.int64) << 32 | lists.indices[places]]
         del lists, places

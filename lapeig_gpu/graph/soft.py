@@ -9,11 +9,10 @@ themselves. So there are no self-loops, near copies set no scale, and high dimen
 
 from typing import NamedTuple
 
-import numpy as np
-
 from ..backends import Backend, csr
 from ..backends.records import Array, Csr
-from ..neighbors.rule import least_squared_radius
+from ..neighbors.rechecking import apply_rule
+from ..neighbors.rule import RadiusRule, least_squared_radius
 from ..radius.automatic import LOW_DIM
 
 _SHARPNESS = 4.0
@@ -38,9 +37,8 @@ class SoftWeights(NamedTuple):
         if self.dim > LOW_DIM:
             is_apart = edges.data > (_NEAR_COPY**2 * squared_radii)[csr.rows_of(backend, edges)]
             edges = edges._replace(data=edges.data * is_apart)  # a distance of zero has no rank
-        nearest, counts = backend.xp.empty_like(squared_radii), backend.xp.empty(edges.n_rows, np.int32)
-        least = least_squared_radius(nearest.dtype)
-        backend.launch("apply_rule", edges.n_rows, edges, least, 1, 0, least, nearest, counts)
+        rule = RadiusRule(least_squared_radius(squared_radii.dtype), floor=1)
+        nearest = apply_rule(backend, edges, rule).squared_radii
         return Scales(backend.xp.minimum(nearest, squared_radii), squared_radii)
 
     def weigh(self, backend: Backend, edges: Csr, rows: Scales, columns: Scales) -> Csr:

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..backends import Backend, csr
 from ..backends.records import Array, Csr
+from .rule import RadiusRule, least_squared_radius
 
 
 class Candidates(NamedTuple):
@@ -45,3 +46,13 @@ def recheck(
         "count_edges", count, queries, points, dim, squared_radii, column_squared_radii, pairs, counts
     )
     return Candidates(pairs, counts, squared_radii, column_squared_radii)
+
+
+def apply_rule(backend: Backend, pairs: Csr, rule: RadiusRule) -> Candidates:
+    """Right for each row whose list reaches as far as the radius returned."""
+    dtype = pairs.data.dtype
+    squared_radii, counts = backend.xp.empty(pairs.n_rows, dtype), backend.xp.empty(pairs.n_rows, np.int32)
+    backend.launch(
+        "apply_rule", pairs.n_rows, pairs, *rule, least_squared_radius(dtype), squared_radii, counts
+    )
+    return Candidates(pairs, counts, squared_radii)

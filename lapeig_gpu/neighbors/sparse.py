@@ -9,6 +9,7 @@ from ..backends.records import Array, Csr
 from ..backends.sparse_rows import SparseRows
 from ..errors import INPUT, GraphTooLargeError, Message, Option
 from ..progress import report_progress
+from .rechecking import apply_rule
 from .rule import RadiusRule, least_squared_radius
 from .search import Search, shared_property, with_reversed
 from .sparse_bounds import SparseBounds, SparseIndex
@@ -49,11 +50,10 @@ class SparseSearch(Search):
 
     def nearest_outright(self, queries: SparseRows, rank: int) -> Array:
         """A batch at a time, so that no crowd of ties is kept."""
-        backend, least = self.backend, least_squared_radius(queries.dtype)
+        backend, rule = self.backend, RadiusRule(least_squared_radius(queries.dtype), rank)
         nearest = backend.xp.empty((len(queries), rank), queries.dtype)
-        for batch, pairs in self._candidates(queries, RadiusRule(least, rank)):
-            radii, counts = (backend.xp.empty(pairs.n_rows, each) for each in (queries.dtype, np.int32))
-            backend.launch("apply_rule", pairs.n_rows, pairs, least, rank, 0, least, radii, counts)
+        for batch, pairs in self._candidates(queries, rule):
+            radii = apply_rule(backend, pairs, rule).squared_radii
             backend.launch("nearest_distances", pairs.n_rows, pairs, radii, rank, nearest[batch])
         return nearest
 

@@ -16,7 +16,7 @@ import numpy as np
 from ..backends import Backend, csr
 from ..backends.records import Array, Csr
 from ..neighbors.kd_order import spaced_rows
-from ..neighbors.rechecking import Candidates
+from ..neighbors.rechecking import Candidates, apply_rule
 from ..neighbors.rule import THINNING, RadiusRule, least_squared_radius
 from ..neighbors.search import Search
 from ..neighbors.tiles import TileSearch
@@ -96,7 +96,7 @@ def nearest_to(search: Search, queries: Array, rank: int, rows: Array | None = N
 
 def narrowed(backend: Backend, pairs: Csr, rule: RadiusRule) -> tuple[Array, Csr]:
     """The rule's radii from lists that reach them, and the lists cut to those."""
-    found = _apply_rule(backend, pairs, _in_range(rule, pairs.data))
+    found = apply_rule(backend, pairs, _in_range(rule, pairs.data))
     return found.squared_radii, found.edges(backend)
 
 
@@ -138,9 +138,9 @@ def _find_lists(
 ) -> _Lists:
     backend = search.backend
     if search.can_cover(len(queries)):
-        return _Lists(_apply_rule(backend, search.cover(queries, rule, rows), rule))
+        return _Lists(apply_rule(backend, search.cover(queries, rule, rows), rule))
     bounds = _probable_bounds(search, queries, rule, margin)
-    found = _apply_rule(backend, search.within(queries, bounds), rule)
+    found = apply_rule(backend, search.within(queries, bounds), rule)
     short = backend.xp.flatnonzero(found.squared_radii > bounds)
     if not len(short):
         return _Lists(found)
@@ -156,21 +156,11 @@ def _probable_bounds(search: Search, queries: Array, rule: RadiusRule, margin: f
         return backend.xp.full(len(queries), np.inf if rule.floor else rule.squared_radius, queries.dtype)
     thinned = search.thinned
     if thinned.can_cover(len(queries)):
-        return _apply_rule(backend, thinned.cover(queries, looser), looser).squared_radii
+        return apply_rule(backend, thinned.cover(queries, looser), looser).squared_radii
     bounds = _probable_bounds(thinned, queries, looser, 1)
     return backend.xp.minimum(
-        bounds, _apply_rule(backend, thinned.within(queries, bounds), looser).squared_radii
+        bounds, apply_rule(backend, thinned.within(queries, bounds), looser).squared_radii
     )
-
-
-def _apply_rule(backend: Backend, pairs: Csr, rule: RadiusRule) -> Candidates:
-    """Right for each row whose list reaches as far as the radius returned."""
-    dtype = pairs.data.dtype
-    squared_radii, counts = backend.xp.empty(pairs.n_rows, dtype), backend.xp.empty(pairs.n_rows, np.int32)
-    backend.launch(
-        "apply_rule", pairs.n_rows, pairs, *rule, least_squared_radius(dtype), squared_radii, counts
-    )
-    return Candidates(pairs, counts, squared_radii)
 
 
 def _capped_counts(search: Search, queries: Array, squared_radii: Array, cap: int) -> Array:
