@@ -8,10 +8,15 @@ from lapeig_gpu import DeviceError
 from lapeig_gpu.backends.cuda.device import describe_devices
 from lapeig_gpu.neighbors import choosing
 
+from .emulation import races
 from .emulation.install import emulated_cuda
 
 CARD = pytest.param("card", marks=pytest.mark.gpu)
 CUDA_CASES = ["emulated", CARD]
+
+
+def pytest_addoption(parser):
+    parser.addoption("--check-races", action="store_true", help="run every emulated case under the race checker")
 
 
 def pytest_runtest_setup(item):
@@ -35,10 +40,21 @@ def _open(request):
 
 
 @pytest.fixture
-def emulation():
+def race_checker():
+    """Checks each emulated launch, and counts its loads."""
+    if not (shutil.which("g++") and races.IS_SUPPORTED):
+        pytest.skip("the race checker needs g++, and x86 with FMA and F16C")
+    with races.checking_races() as checker:
+        yield checker
+
+
+@pytest.fixture
+def emulation(request):
     """The stand-in for CuPy."""
     if not shutil.which("g++"):
         pytest.skip("emulating CUDA needs g++")
+    if request.config.getoption("check_races"):
+        request.getfixturevalue("race_checker")
     with emulated_cuda() as cupy:
         yield cupy
 

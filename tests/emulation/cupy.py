@@ -10,7 +10,7 @@ import scipy.sparse
 
 from . import arrays
 from .arrays import TRAFFIC, DeviceArray, charge, on_device, real_cupy, unwrap, wrap
-from .kernels import RawModule
+from .kernels import CPointer, RawModule
 
 
 class DeviceMatrix:
@@ -145,6 +145,7 @@ class Cupy:
         properties = {"name": b"Emulated", "major": 9, "minor": 0, "totalGlobalMem": 8 << 30}
         self.cuda = SimpleNamespace(
             Device=lambda index=None: Device(self.card),
+            function=SimpleNamespace(CPointer=CPointer),
             get_allocator=lambda: pool.malloc,
             alloc_pinned_memory=bytearray,
             get_current_stream=lambda: stream,

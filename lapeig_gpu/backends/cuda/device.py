@@ -88,7 +88,8 @@ def _kernel(file: str, name: str, options: tuple[str, ...]) -> Any:
 @cache
 def _launcher(device_index: int) -> Launcher:
     """One for each card, since CuPy loads a kernel on the card that is current."""
-    return Launcher(_kernel)
+    # This class is undocumented, but CuPy would wrap anything else anew at each launch, ten times as slowly.
+    return Launcher(_kernel, _cupy().cuda.function.CPointer)
 
 
 class _Job(threading.local):

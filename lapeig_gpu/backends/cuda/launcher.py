@@ -2,13 +2,14 @@
 
 Each kernel gets a generated function that lists its arguments' words without a loop. Types are checked,
 and the kernel compiled, once for each combination of dtypes and constants. After that a launch fills
-one buffer, and hands CuPy views of it that were made beforehand.
+one buffer, and hands CuPy pointers into it that were made beforehand.
 """
 
 import struct
 import threading
 from collections.abc import Callable, Iterator
 from functools import cache
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from .sources import Declaration, Parameter, declarations, default_macros
 
 BLOCK_THREADS = 128
 Compiler = Callable[[str, str, tuple[str, ...]], Any]  # from a file, a name and options to a cupy.RawKernel
+Pointer = Callable[[int], Any]  # from the address of a parameter's bytes to what CuPy passes on unchanged
 
 _C_TYPES = {"i4": "int", "u4": "u32", "i8": "i64", "u8": "u64", "f4": "float", "f8": "double", "b1": "bool"}
 # Types that follow the arrays given, and what each may stand for.
@@ -41,7 +43,7 @@ def _format_code(parameter: Parameter) -> str:
         return f"{4 * parameter.floats}s"
     if parameter.is_pointer:
         return "Q"
-    return {"double": "d", "Constant": "i"}.get(parameter.type, "q")
+    return {"double": "d", "Constant": "i4x"}.get(parameter.type, "q")  # each takes eight bytes
 
 
 @cache
@@ -93,22 +95,19 @@ def _compiler_options(declaration: Declaration, arguments: tuple[Any, ...]) -> t
 class _PreparedKernel:
     """One compiled kernel and the buffer for its parameters, which belongs to one thread."""
 
-    def __init__(self, declaration: Declaration, kernel: Any) -> None:
+    def __init__(self, declaration: Declaration, kernel: Any, pointer: Pointer) -> None:
         formats = ["".join(map(_format_code, each.fields or [each])) for each in declaration.parameters]
         self.kernel, self.threads = kernel, declaration.threads
         self.pack = struct.Struct("=" + "".join(formats)).pack_into
-        # CuPy passes a NumPy array of one element by value, whatever the size of that element.
-        layout = [
-            (f"a{index}", [("bytes", "u1", struct.calcsize("=" + each))])
-            for index, each in enumerate(formats)
-        ]
-        record = np.zeros(1, layout)
-        self.buffer, self.parameters = record.view(np.uint8).data, tuple(record[name] for name, _ in layout)
+        *offsets, size = accumulate((struct.calcsize("=" + each) for each in formats), initial=0)
+        buffer = np.zeros(size, np.uint8)
+        self.buffer = buffer.data
+        self.parameters = tuple(pointer(buffer.ctypes.data + offset) for offset in offsets)
 
 
 class Launcher(threading.local):
-    def __init__(self, compile_kernel: Compiler) -> None:
-        self._compile = compile_kernel
+    def __init__(self, compile_kernel: Compiler, pointer: Pointer) -> None:
+        self._compile, self._pointer = compile_kernel, pointer
         self._prepared: dict[tuple[str, tuple[Any, ...]], _PreparedKernel] = {}
 
     def launch(self, name: str, count: int, *arguments: Any) -> None:
@@ -121,7 +120,7 @@ class Launcher(threading.local):
             kernel = self._compile(
                 declaration.file, name, _compiler_options(declaration, (count, *arguments))
             )
-            prepared = self._prepared[name, signature] = _PreparedKernel(declaration, kernel)
+            prepared = self._prepared[name, signature] = _PreparedKernel(declaration, kernel, self._pointer)
         prepared.pack(prepared.buffer, 0, *words)
         blocks = (count * prepared.threads + BLOCK_THREADS - 1) // BLOCK_THREADS
         prepared.kernel((blocks,), (BLOCK_THREADS,), prepared.parameters)
