@@ -41,7 +41,7 @@ struct Csr { i64* indptr; int* indices; Value* data; i64 n_rows; i64 n_columns; 
 struct Tiles {
   const Real* coordinates; const Real* lows; const Real* highs;
   const Real* radii; const Real* least_radii; const Real* greatest_radii;
-  i64 n; i64 dim;
+  i64 n; i64 dim; const float* coordinate_floats; const float* radius_floats;
 };
 struct TilePairs {
   i64* cut_start; i64* cut_stop; int* cut; u32* masks; i64 stored; i64* full_start; int* full;
@@ -49,6 +49,7 @@ struct TilePairs {
 struct Weighting { i64 kind; const double* table; i64 steps; };
 struct Pieces { i64* start; int* tile; u32* bits; int* aggregate; };
 struct Jacobi { const Value* diagonal; const Value* steps; };
+struct RowSharing { i64 split; const i64* segment_start; const int* segment_row; i64 segment_length; Value* sums; };
 
 enum { INDICATOR, GAUSSIAN, TABLE };
 
@@ -91,6 +92,17 @@ INLINE T warp_min(T value) {
 template <typename T>
 INLINE T warp_max(T value) { return -warp_min(-value); }
 
+// Calls visit(row, is_shared) for each thread's row. A long row would hold up the launch, so all the lanes of the
+// warp visit it together.
+template <typename Visit>
+INLINE void visit_rows(i64 count, const i64* indptr, Visit visit) {
+  i64 row = thread_index();
+  bool is_long = row < count && indptr[row + 1] - indptr[row] > 128;
+  if (row < count && !is_long) visit(row, false);
+  for (u32 pending = __ballot_sync(ALL_LANES, is_long); pending; pending &= pending - 1)
+    visit(row - lane_index() + __ffs(pending) - 1, true);
+}
+
 // One term of a squared distance. The product is rounded before the sum, as on every other device.
 INLINE float square(float gap) { return __fmul_rn(gap, gap); }
 INLINE double square(double gap) { return __dmul_rn(gap, gap); }
@@ -106,10 +118,7 @@ INLINE double quick_exp(double x) { return exp(x); }
 template <typename T, typename Length>
 INLINE T edge_weight(const Weighting& weighting, Length distance, Length radius) {
   if (weighting.kind == INDICATOR) return 1;
-  if (weighting.kind == GAUSSIAN) {
-    bool would_underflow = sizeof(Length) > sizeof(T) && radius < 1e-30;
-    return quick_exp(would_underflow ? -(T)(distance / radius) : -quick_ratio((T)distance, (T)radius));
-  }
+  if (weighting.kind == GAUSSIAN) return quick_exp(-quick_ratio((T)distance, (T)radius));
   double t = sqrt((double)distance / radius), support = weighting.table[weighting.steps + 2];
   if (t > support) return 0;
   double position = t / support * weighting.steps;

@@ -22,15 +22,16 @@ KERNEL(1) row_sums(i64 count, const i64* indptr, const int* indices, const doubl
 // and the greatest, or 0. Jacobi's diagonal is the sum of the positive ones, with the greatest twice.
 // A thread owns a row.
 KERNEL(1) describe_rows(i64 count, Csr weights, double* diagonal, double* heaviest, double* jacobi) {
-  i64 row = thread_index();
-  if (row >= count) return;
-  double total = 0, positive = 0, most = 0;
-  for (i64 at = weights.indptr[row]; at < weights.indptr[row + 1]; ++at) {
-    if (weights.indices[at] == row) weights.data[at] = 0;
-    double weight = weights.data[at];
-    total += weight, positive += greater(weight, 0.0), most = greater(most, weight);
-  }
-  diagonal[row] = total, heaviest[row] = most, jacobi[row] = positive + most;
+  visit_rows(count, weights.indptr, [&](i64 row, bool is_shared) {
+    double total = 0, positive = 0, most = 0;
+    for (i64 at = weights.indptr[row] + is_shared * lane_index(); at < weights.indptr[row + 1]; at += is_shared ? 32 : 1) {
+      if (weights.indices[at] == row) weights.data[at] = 0;
+      double weight = weights.data[at];
+      total += weight, positive += greater(weight, 0.0), most = greater(most, weight);
+    }
+    if (is_shared) total = warp_sum(total), positive = warp_sum(positive), most = warp_max(most);
+    if (row == thread_index()) diagonal[row] = total, heaviest[row] = most, jacobi[row] = positive + most;
+  });
 }
 
 // out = diag(row_factors) matrix + diag(diagonal), where `row_factors` may be missing. Each row's new
@@ -72,13 +73,15 @@ KERNEL(1) transpose_entries(i64 count, Csr matrix, const i64* order, const int* 
 // out = left right, by merging the rows of `right`, whose columns must ascend. A warp owns a row of
 // `left`, and each entry of that has a cursor into its row of `right`. A round takes the entries at
 // one column and finds the next. When `counting`, it leaves the row's length at indptr[row + 1] instead.
-KERNEL(32) multiply_sparse(i64 count, Csr left, Csr right, i64* cursors, i64 counting, Csr out) {
+// Each round is a trip to memory for every 32 entries. The warp gives up a row after `most_trips`, and counts it as -1.
+KERNEL(32) multiply_sparse(i64 count, Csr left, Csr right, i64* cursors, i64 most_trips, i64 counting, Csr out) {
   const int none = 0x7fffffff;
   i64 row = warp_index();
   if (row >= count) return;
   i64 first = left.indptr[row] + lane_index(), stop = left.indptr[row + 1], to = counting ? 0 : out.indptr[row];
-  for (i64 at = first; at < stop; at += 32) cursors[at] = right.indptr[left.indices[at]];
-  for (int column = -1; column != none;) {
+  i64 trips_a_round = (stop - left.indptr[row] + 31) / 32, trips_left = most_trips - trips_a_round;
+  for (i64 at = first; at < stop && trips_left >= 0; at += 32) cursors[at] = right.indptr[left.indices[at]];
+  for (int column = -1; column != none && (trips_left -= trips_a_round) >= 0;) {
     int next = none;
     double total = 0;
     for (i64 at = first; at < stop; at += 32) {
@@ -93,5 +96,5 @@ KERNEL(32) multiply_sparse(i64 count, Csr left, Csr right, i64* cursors, i64 cou
     }
     to += column >= 0, column = warp_min(next);
   }
-  if (counting && lane_index() == 0) out.indptr[row + 1] = to;
+  if (counting && lane_index() == 0) out.indptr[row + 1] = trips_left < 0 ? -1 : to;
 }

@@ -8,6 +8,9 @@
 #define ONE_RADIUS 1
 #endif
 
+// Adding 2^23 leaves the rounded weight in the float's two lowest bytes.
+INLINE u32 rounded_weight(float weight) { return __float_as_uint(fmaf(weight, 65535.f, 8388608.f)); }
+
 // As apply_shorts, but a lane computes the 32 weights of its own operands and rounds them to 16 bits.
 // They are symmetric and their sums are exact, so nothing cancels. A column of ones gives the degrees.
 // The 32-bit sums hold for up to 16,384 neighbours.
@@ -18,31 +21,54 @@ KERNEL(32) apply_gaussian(i64 count, Tiles tiles, TilePairs pairs, Constant dim,
   if (tile >= count) return;
   int lane = lane_index(), g = lane / 4, q = lane % 4;
   int totals[2][2][3][4] = {}, degrees[2][2][4] = {};  // [row half]([column group])[plane][entry of C]
-  Packed<Real, 4> own[DIM], own_radii = load<4>(tiles.radii + tile * 32 + 4 * g);
-  Real rate = -1 / own_radii.at[0];
-  for (int axis = 0; axis < DIM; ++axis) own[axis] = load<4>(tiles.coordinates + (tile * DIM + axis) * 32 + 4 * g);
+  auto along = [&](i64 tile, int axis) { return floats_of(tiles.coordinates, tiles.coordinate_floats, tile * DIM + axis); };
+  auto radii_of = [&](i64 tile) { return floats_of(tiles.radii, tiles.radius_floats, tile); };
+  Packed<float, 4> own[DIM], own_low[DIM], own_radii = load<4>(radii_of(tile) + 4 * g);
+  float rate = -1 / own_radii.at[0], squared_norms = 0;
+#pragma unroll
+  for (int axis = 0; axis < DIM; ++axis) {
+    own[axis] = load<4>(along(tile, axis) + 4 * g);
+    if (HAS_DOUBLES) own_low[axis] = load<4>(along(tile, axis) + 32 + 4 * g);
+    for (int r = 0; r < 4; ++r) squared_norms += own[axis].at[r] * own[axis].at[r];
+  }
+  Doubt doubt(DIM, squared_norms);
   for (i64 pair = pairs.cut_start[tile], stop = pairs.cut_stop[tile]; pair < stop; ++pair) {
     i64 column = pairs.cut[pair];
     Packed<u32, 4> b0 = load<4>(digits + column * 256 + 4 * lane), b1 = load<4>(digits + column * 256 + 128 + 4 * lane);
     u32 a[2][8];
 #pragma unroll
     for (int h = 0; h < 2; ++h) {
-      u32 weights[4][4];
+      u32 weights[4][4], doubted = 0;
 #pragma unroll
       for (int b = 0; b < 4; ++b) {
-        Real other[DIM], other_radius = ONE_RADIUS ? 0 : tiles.radii[column * 32 + 8 * b + 4 * h + q];
+        int place = 8 * b + 4 * h + q;
+        float other[DIM], other_low[DIM], other_radius = ONE_RADIUS ? 0 : radii_of(column)[place];
 #pragma unroll
-        for (int axis = 0; axis < DIM; ++axis) other[axis] = tiles.coordinates[(column * DIM + axis) * 32 + 8 * b + 4 * h + q];
+        for (int axis = 0; axis < DIM; ++axis)
+          other[axis] = along(column, axis)[place], other_low[axis] = HAS_DOUBLES ? along(column, axis)[32 + place] : 0;
 #pragma unroll
         for (int r = 0; r < 4; ++r) {
-          Real gap = own[0].at[r] - other[0], distance = square(gap);
+          float distance = 0;
 #pragma unroll
-          for (int axis = 1; axis < DIM; ++axis) distance = add_square(distance, own[axis].at[r] - other[axis]);
-          Real radius = ONE_RADIUS ? own_radii.at[0] : fmax(own_radii.at[r], other_radius);
+          for (int axis = 0; axis < DIM; ++axis)
+            if (HAS_DOUBLES) {
+              float gap = gap_between(own[axis].at[r], own_low[axis].at[r], other[axis], other_low[axis]);
+              distance = fmaf(gap, gap, distance);
+            } else {
+              distance = axis ? add_square(distance, own[axis].at[r] - other[axis]) : square(own[0].at[r] - other[0]);
+            }
+          float radius = ONE_RADIUS ? own_radii.at[0] : fmaxf(own_radii.at[r], other_radius);
           float weight = __expf(ONE_RADIUS ? distance * rate : -quick_ratio(distance, radius));
-          // Adding 2^23 leaves the rounded weight in the float's two lowest bytes.
-          weights[r][b] = distance <= radius ? __float_as_uint(fmaf(weight, 65535.f, 8388608.f)) : 0;
+          weights[r][b] = distance <= radius ? rounded_weight(weight) : 0;
+          if (HAS_DOUBLES && doubt.covers(distance, radius)) doubted |= 1u << (4 * r + b);
         }
+      }
+      for (; doubted; doubted &= doubted - 1) {
+        int at = __ffs(doubted) - 1;
+        Verdict verdict = recheck(tiles, tile * 32 + 4 * g + at / 4, tiles, column * 32 + 8 * (at % 4) + 4 * h + q);
+#pragma unroll
+        for (int i = 0; i < 16; ++i)
+          if (i == at) weights[i / 4][i % 4] = verdict.is_joined ? rounded_weight(__expf(-verdict.share)) : 0;
       }
 #pragma unroll
       for (int r = 0; r < 4; ++r) {  // gathers the low bytes of four weights, and then their high bytes

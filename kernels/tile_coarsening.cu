@@ -95,7 +95,7 @@ KERNEL(32) coarsen_tiles(i64 count, Tiles tiles, TilePairs pairs, Weighting weig
       if (!surely_touch && !__any_sync(ALL_LANES, joined != 0)) continue;
       if (pieces.aggregate[other] != aggregate) ++at, aggregate = pieces.aggregate[other], weight = 0;
       if (counting) continue;
-      if (is_cut) weight += warp_sum(own_scale * sum_weights<Real>(tiles, tile, column_tile, weighting, scale, joined));
+      if (is_cut) weight += warp_sum(own_scale * sum_weights<float>(tiles, tile, column_tile, weighting, scale, joined));
       else weight += own_volume * volume_of(scale, column_tile, pieces.bits[other]);
       if (lane_index() == 0) coarse.indices[at] = aggregate, coarse.data[at] = weight;
     }

@@ -70,13 +70,10 @@ KERNEL(32) apply_tiles(i64 count, Tiles rows, Tiles columns, TilePairs pairs, We
     for (int j = lane_index() / WIDTH; j < 32; j += 32 / WIDTH)
       staged[j].at[lane_index() % WIDTH] = x[lesser(column_tile * 32 + j, columns.n - 1) * WIDTH + column] - origin;
     __syncwarp();
-    u32 mask = weighting.kind == INDICATOR ? pair_mask(rows, tile, columns, pairs, pair) : 0;
+    u32 mask = weighting.kind == INDICATOR ? pair_mask(rows, tile, columns, pairs, pair) : ALL_LANES;
 #pragma unroll 1
     for (int first = 0; first < 32; first += 8) {
-      Octet octet = {};
-      if (weighting.kind == INDICATOR) octet.joined = mask >> first;
-      else octet = measure_octet(rows, tile, columns, column_tile, first);
-      Packed<Value, 8> weights = weigh_octet<Value>(weighting, octet);
+      Packed<Value, 8> weights = measure_weights<Value>(rows, tile, columns, column_tile, first, weighting, mask >> first);
       if (by_edge) add_octet<true>(totals, weights, scales + first, staged + first, own);
       else add_octet<false>(totals, weights, scales + first, staged + first, own);
     }

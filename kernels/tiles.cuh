@@ -1,6 +1,6 @@
 // Edges within a pair of tiles. A warp owns a row tile and a lane one of its rows.
 #pragma once
-#include "common.cuh"
+#include "float_pairs.cuh"
 
 #ifndef STORED
 #define STORED 1  // whether every cut pair's mask is stored
@@ -8,7 +8,7 @@
 
 // From the lane's row to eight consecutive columns: squared distances, squared radii, and bit j
 // set where column j is joined.
-struct Octet { Real distance[8], radius[8]; u32 joined; };
+template <typename T> struct Octet { T distance[8], radius[8]; u32 joined; };
 
 // A tile past the last point holds ghosts, and is whole.
 INLINE u32 valid_bits(const Tiles& tiles, i64 tile) {
@@ -17,9 +17,9 @@ INLINE u32 valid_bits(const Tiles& tiles, i64 tile) {
 }
 
 // `shrink` scales the squared radii.
-INLINE Octet measure_octet(const Tiles& rows, i64 row_tile, const Tiles& columns, i64 column_tile, int first,
-                           Real shrink = 1) {
-  Octet octet = {};
+INLINE Octet<Real> measure_octet(const Tiles& rows, i64 row_tile, const Tiles& columns, i64 column_tile, int first,
+                                 Real shrink = 1) {
+  Octet<Real> octet = {};
   const Real* own = rows.coordinates + row_tile * rows.dim * 32 + lane_index();
   const Real* others = columns.coordinates + column_tile * rows.dim * 32 + first;
 #pragma unroll 1
@@ -40,12 +40,56 @@ INLINE Octet measure_octet(const Tiles& rows, i64 row_tile, const Tiles& columns
   return octet;
 }
 
+// The same edges, with lengths in float32. Only the ratio of a distance to its radius is meant.
+INLINE auto estimate_octet(const Tiles& rows, i64 row_tile, const Tiles& columns, i64 column_tile, int first,
+                           Real shrink = 1) {
+  if constexpr (!HAS_DOUBLES) {
+    return measure_octet(rows, row_tile, columns, column_tile, first, shrink);
+  } else {
+    Octet<float> octet = {};
+    const float* own = rows.coordinate_floats + row_tile * rows.dim * 64 + lane_index();
+    const float* others = columns.coordinate_floats + column_tile * rows.dim * 64 + first;
+    float squared_norm = 0;
+#pragma unroll 1
+    for (int axis = 0; axis < (int)rows.dim; ++axis) {
+      float high = own[64 * axis], low = own[64 * axis + 32];
+      Packed<float, 8> highs = load<8>(others + 64 * axis), lows = load<8>(others + 64 * axis + 32);
+      squared_norm = fmaf(high, high, squared_norm);
+#pragma unroll
+      for (int j = 0; j < 8; ++j) {
+        float gap = gap_between(high, low, highs.at[j], lows.at[j]);
+        octet.distance[j] = fmaf(gap, gap, octet.distance[j]);
+      }
+    }
+    Doubt doubt(rows.dim, squared_norm);
+    float own_radius = rows.radius_floats[row_tile * 64 + lane_index()];
+    Packed<float, 8> radii = load<8>(columns.radius_floats + column_tile * 64 + first);
+    u32 doubted = 0, valid = valid_bits(columns, column_tile) >> first;
+#pragma unroll
+    for (int j = 0; j < 8; ++j) {
+      octet.radius[j] = (float)shrink * fmaxf(own_radius, radii.at[j]);
+      if (octet.distance[j] <= octet.radius[j]) octet.joined |= 1u << j;
+      if (doubt.covers(octet.distance[j], octet.radius[j])) doubted |= 1u << j;
+    }
+    octet.joined &= valid & ~doubted;
+    for (doubted &= valid; doubted; doubted &= doubted - 1) {
+      int place = __ffs(doubted) - 1;
+      Verdict verdict = recheck(rows, row_tile * 32 + lane_index(), columns, column_tile * 32 + first + place, shrink);
+      octet.joined |= (u32)verdict.is_joined << place;
+#pragma unroll
+      for (int j = 0; j < 8; ++j)  // a variable index would move the arrays out of the registers
+        if (j == place) octet.distance[j] = verdict.share, octet.radius[j] = 1;
+    }
+    return octet;
+  }
+}
+
 INLINE u32 measure_mask(const Tiles& rows, i64 row_tile, const Tiles& columns, i64 column_tile,
                         Real shrink = 1) {
   u32 mask = 0;
 #pragma unroll 1
   for (int first = 0; first < 32; first += 8)
-    mask |= measure_octet(rows, row_tile, columns, column_tile, first, shrink).joined << first;
+    mask |= estimate_octet(rows, row_tile, columns, column_tile, first, shrink).joined << first;
   return mask;
 }
 
@@ -66,13 +110,26 @@ INLINE Packed<u32, 4> four_masks(const Tiles& tiles, i64 tile, const TilePairs& 
   return masks;
 }
 
-template <typename T>
-INLINE Packed<T, 8> weigh_octet(const Weighting& weighting, const Octet& octet) {
+template <typename T, typename Length>
+INLINE Packed<T, 8> weigh_octet(const Weighting& weighting, const Octet<Length>& octet) {
   Packed<T, 8> weights;
 #pragma unroll
   for (int j = 0; j < 8; ++j)
     weights.at[j] = octet.joined >> j & 1 ? edge_weight<T>(weighting, octet.distance[j], octet.radius[j]) : 0;
   return weights;
+}
+
+// The weights from the lane's row to eight columns, of which only `bits` count. For the 0/1 kernel those must all
+// be edges. A table may jump, so it needs exact lengths in any precision.
+template <typename T>
+INLINE Packed<T, 8> measure_weights(const Tiles& rows, i64 row_tile, const Tiles& columns, i64 column_tile, int first,
+                                    const Weighting& weighting, u32 bits) {
+  auto weigh = [&](auto octet) { return octet.joined &= bits, weigh_octet<T>(weighting, octet); };
+  if (sizeof(T) < sizeof(Real) && weighting.kind == GAUSSIAN)
+    return weigh(estimate_octet(rows, row_tile, columns, column_tile, first));
+  Octet<Real> octet = {{}, {}, ALL_LANES};
+  if (weighting.kind != INDICATOR) octet = measure_octet(rows, row_tile, columns, column_tile, first);
+  return weigh(octet);
 }
 
 // The sum of K_ij scale_j from the lane's row to the columns `bits` of a tile, all of which are joined
@@ -84,10 +141,7 @@ INLINE double sum_weights(const Tiles& tiles, i64 tile, i64 column_tile, const W
   double total = 0;
 #pragma unroll 1
   for (int first = 0; first < 32; first += 8) {
-    Octet octet = {};
-    if (weighting.kind != INDICATOR) octet = measure_octet(tiles, tile, tiles, column_tile, first);
-    octet.joined = bits >> first;
-    Packed<T, 8> weights = weigh_octet<T>(weighting, octet);
+    Packed<T, 8> weights = measure_weights<T>(tiles, tile, tiles, column_tile, first, weighting, bits >> first);
 #pragma unroll
     for (int j = 0; j < 8; ++j)
       if (weights.at[j] > 0) total += (as_ones ? 1 : weights.at[j]) * (scale ? scale[32 * column_tile + first + j] : 1);

@@ -59,8 +59,8 @@ def test_no_floating_point_atomics_and_no_fused_distances(file):
 
 def test_records_match_their_declarations():
     declared = {each.type: each.fields for kernel in declarations().values() for each in kernel.parameters}
-    for name in ("Csr", "Tiles", "TilePairs", "Weighting", "Pieces", "Jacobi", "Subspace", "Clusters"):
-        assert tuple(field.name for field in declared[name]) == getattr(records, name)._fields
+    for name, fields in declared.items():
+        assert not fields or tuple(field.name for field in fields) == getattr(records, name)._fields
 
 
 def test_a_launch_checks_types_even_after_one_that_passed(cuda):

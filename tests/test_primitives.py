@@ -5,7 +5,7 @@ import pytest
 import scipy.sparse
 
 from lapeig_gpu.backends import csr, panels, select_backend, subspace
-from lapeig_gpu.backends.cuda import backend as cuda_backend
+from lapeig_gpu.backends.cuda import sparse_product
 from lapeig_gpu.backends.records import Jacobi, Subspace
 from lapeig_gpu.eigen.rayleigh_ritz import rayleigh_ritz
 from lapeig_gpu.graph.weight_function import WeightFunction
@@ -86,7 +86,8 @@ def test_the_coarse_level_is_the_galerkin_product(backend, kernel, alpha, mask_b
     members = 1.0 * (dense(backend, coarsening.members) > 0)
     assert sizes[0] < len(members) < sizes[1] and (members.sum(axis=0) == 1).all()
     expected = members @ weights @ members.T * (1 - np.eye(len(members)))
-    np.testing.assert_allclose(dense(backend, coarsening.coarse.weights), expected, rtol=1e-12)
+    rounding = 1e-6 if kernel == "gaussian" and backend.name != "cpu" else 1e-12  # it weighs in float32
+    np.testing.assert_allclose(dense(backend, coarsening.coarse.weights), expected, rtol=rounding)
     assert len(coarsening.coarse.weights.data) == np.count_nonzero(expected) + len(members)
     within = scipy.sparse.csgraph.connected_components(weights * (members.T @ members))[0]
     assert within == len(members)
@@ -132,11 +133,11 @@ def test_light_edges_do_not_hold_a_piece_together(backend):
     assert TileAggregation(graph).coarse.n == 2
 
 
-@pytest.mark.parametrize("with_cusparse", [False, True])
-def test_smoothed_aggregation_is_galerkin_and_follows_heavy_edges(backend, with_cusparse, monkeypatch):
-    if with_cusparse:
-        for name, value in (("_MERGED_ENTRIES", 3), ("_LIBRARY_ROWS", 400), ("_LIBRARY_TERMS", 1000)):
-            monkeypatch.setattr(cuda_backend, name, value)
+@pytest.mark.parametrize("sorts_some_rows", [False, True])
+def test_smoothed_aggregation_is_galerkin_and_follows_heavy_edges(backend, sorts_some_rows, monkeypatch):
+    if sorts_some_rows:
+        monkeypatch.setattr(sparse_product, "_MOST_TRIPS", 6)
+        monkeypatch.setattr(sparse_product, "_SORTED_TERMS", 1000)
     steps = scipy.sparse.diags_array([np.ones(29)] * 2, offsets=[-1, 1])
     weights = scipy.sparse.kronsum(steps / 8, 1e-4 * steps).tocsr()
     level = Level(CsrLaplacian(backend, upload_csr(backend, weights)), backend.xp.ones(900))

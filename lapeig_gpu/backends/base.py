@@ -46,6 +46,7 @@ class Backend(Searching):
     vector_dtype: type  # the precision that vectors start in
     narrowest_panel: int
     long_row_split: int  # work items that share a long row of a CSR matrix
+    longest_row: float = math.inf  # entries for one work item, past which it would hold up the launch
     rounds_directions = False  # whether `apply_tiles_to_direction` may
     weighs_by_edge = False  # whether visiting only the edges of a weighted tile beats taking it whole
     blas_entries: int  # of a block, that BLAS is given at once
@@ -146,6 +147,10 @@ class Backend(Searching):
     def empty(self, shape: tuple[int, ...], dtype: Any) -> Array:
         """Aligned for vector loads."""
         return self.xp.empty(shape, dtype)
+
+    def dot(self, left: Array, right: Array, out: Array) -> Array:
+        """out = left @ right, in the full precision of the matrices."""
+        return self.xp.dot(left, right, out=out)
 
     def has_room(self, size: int) -> bool:
         return size <= _UNCHECKED_BYTES or size <= self.free_bytes()

@@ -1,13 +1,13 @@
 """Building and reshaping CSR matrices with 64-bit offsets."""
 
+import math
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from ..errors import GraphTooLargeError
 from .base import Backend
-from .records import DIFFERENCES, EXACT_DIFFERENCES, Array, Constant, Csr, Jacobi
+from .records import DIFFERENCES, EXACT_DIFFERENCES, Array, Constant, Csr, Jacobi, RowSharing
 
 _LONG_ROW = 24  # entries on average, from which several work items share a row
 _SORT_BYTES = 56  # an entry, at the peak of `from_entries`
@@ -26,12 +26,18 @@ def allocate(backend: Backend, indptr: Array, n_columns: int, dtype: Any) -> Csr
     return Csr(indptr, xp.empty(size, np.int32), xp.empty(size, dtype), len(indptr) - 1, n_columns)
 
 
-def count_and_fill(backend: Backend, kernel: str, shape: tuple[int, int], *arguments: Any) -> Csr:
-    """A float64 matrix from a kernel that first counts the entries of each row, and then writes them."""
+def count_rows(backend: Backend, kernel: str, shape: tuple[int, int], *arguments: Any) -> Array:
+    """A zero and then each row's length, from the counting pass of a kernel."""
     xp = backend.xp
     lengths = Csr(xp.zeros(shape[0] + 1, np.int64), xp.empty(0, np.int32), xp.empty(0), *shape)
     backend.launch(kernel, shape[0], *arguments, 1, lengths)
-    matrix = allocate(backend, xp.cumsum(lengths.indptr, out=lengths.indptr), shape[1], np.float64)
+    return lengths.indptr
+
+
+def count_and_fill(backend: Backend, kernel: str, shape: tuple[int, int], *arguments: Any) -> Csr:
+    """A float64 matrix from a kernel that first counts the entries of each row, and then writes them."""
+    lengths = count_rows(backend, kernel, shape, *arguments)
+    matrix = allocate(backend, backend.xp.cumsum(lengths, out=lengths), shape[1], np.float64)
     backend.launch(kernel, shape[0], *arguments, 0, matrix)
     return matrix
 
@@ -50,11 +56,32 @@ def rows_of(backend: Backend, matrix: Csr) -> Array:
     return row_numbers(backend, matrix.indptr, len(matrix.indices))
 
 
+def _segments(backend: Backend, indptr: Array, bound: int, split: int, of_all_rows: bool) -> RowSharing:
+    """Cuts the rows into segments if some are too long for `split` work items. None is longer than `bound`."""
+    most = backend.longest_row * split
+    if bound <= most or (longest := backend.summarize(lengths := indptr[1:] - indptr[:-1]).greatest) <= most:
+        return RowSharing(split)
+    length = int(max(backend.longest_row, math.sqrt(longest)))  # so that there are no more segments than that
+    counts = (lengths + (length - 1)) // length
+    starts = offsets_of(backend, counts if of_all_rows else counts * (lengths > most))
+    return RowSharing(split, starts, row_numbers(backend, starts, int(starts[-1])), length)
+
+
 def row_sums(backend: Backend, indptr: Array, data: Array, indices: Array | None = None) -> Array:
     """Of `data`, or of `data[indices]`."""
-    sums = backend.xp.empty(len(indptr) - 1)
-    backend.launch("row_sums", len(sums), indptr, indices, data, sums)
-    return sums
+    xp = backend.xp
+
+    def add_up(indptr: Array, indices: Array | None, data: Array) -> Array:
+        sums = xp.empty(len(indptr) - 1)
+        backend.launch("row_sums", len(sums), indptr, indices, data, sums)
+        return sums
+
+    size = len(data if indices is None else indices) if len(indptr) > 1 else 0
+    _, starts, rows, length, _ = _segments(backend, indptr, size, split=1, of_all_rows=True)
+    if starts is None:
+        return add_up(indptr, indices, data)
+    firsts = indptr[rows] + length * (xp.arange(len(rows)) - starts[rows])
+    return add_up(starts, None, add_up(xp.concatenate([firsts, indptr[-1:]]), indices, data))
 
 
 def select(backend: Backend, matrix: Csr, kept: Array) -> Csr:
@@ -141,41 +168,50 @@ class Product:
 
     def __init__(self, backend: Backend, matrix: Csr) -> None:
         self._backend, self.matrix, self.n_rows = backend, backend.for_products(matrix), matrix.n_rows
-        self._split = backend.long_row_split if len(matrix.data) >= _LONG_ROW * matrix.n_rows else 1
+
+    @cached_property
+    def _sharing(self) -> RowSharing:
+        backend, matrix = self._backend, self.matrix
+        split = backend.long_row_split if len(matrix.data) >= _LONG_ROW * matrix.n_rows else 1
+        bound = min(len(matrix.data), matrix.n_columns)
+        return _segments(backend, matrix.indptr, bound, split, of_all_rows=False)
 
     @cached_property
     def _in_other_precision(self) -> Csr:
         other = np.float32 if self.matrix.data.dtype == np.float64 else np.float64
         return self.matrix._replace(data=self.matrix.data.astype(other))
 
-    def _launch(self, kernel: str, out: Array, *arguments: Any) -> Array:
+    def _launch(self, kernel: str, out: Array, terms: tuple[Any, ...], *arguments: Any) -> Array:
+        """`terms` tells `sum_segments` what the kernel adds up along a row."""
+        backend, sharing, width = self._backend, self._sharing, Constant(out.shape[1])
         matrix = self.matrix if out.dtype == self.matrix.data.dtype else self._in_other_precision
-        count, width = self.n_rows * self._split, Constant(out.shape[1])
-        self._backend.launch(kernel, count, matrix, self._split, *arguments, width, out)
+        if sharing.segment_row is not None:
+            sharing = sharing._replace(sums=backend.empty((len(sharing.segment_row), width), out.dtype))
+            backend.launch("sum_segments", len(sharing.segment_row), matrix, sharing, *terms)
+        backend.launch(kernel, self.n_rows * sharing.split, matrix, sharing, *arguments, width, out)
         return out
 
     def __call__(
         self, x: Array, out: Array, base: Array | None = None, base_factors: Array | None = None
     ) -> Array:
         """out = base_factors[:, None] * base + matrix @ x."""
-        return self._launch("apply_csr", out, 0, x, base, base_factors)
+        return self._launch("apply_csr", out, (0, x, None), 0, x, base, base_factors)
 
     def of_differences(self, x: Array, out: Array, is_exact: bool) -> Array:
         """out_i = Σ_j matrix_ij (x_i - x_j)."""
-        return self._launch("apply_csr", out, EXACT_DIFFERENCES if is_exact else DIFFERENCES, x, None, None)
+        form = EXACT_DIFFERENCES if is_exact else DIFFERENCES
+        return self._launch("apply_csr", out, (form, x, None), form, x, None, None)
 
     def relax(self, jacobi: Jacobi, rhs: Array, x: Array | None, out: Array) -> Array:
         """A Jacobi sweep from x, or with no x the residual after a sweep from zero."""
-        return self._launch("relax_rows", out, jacobi, rhs, x)
+        terms = (DIFFERENCES, rhs, jacobi.steps) if x is None else (DIFFERENCES, x, None)
+        return self._launch("relax_rows", out, terms, jacobi, rhs, x)
 
 
 def to_library(backend: Backend, matrix: Csr) -> Any:
     """As the device's own sparse matrix, which shares its entries."""
     shape = matrix.n_rows, matrix.n_columns
-    result = backend.sparse.csr_matrix((matrix.data, matrix.indices, matrix.indptr), shape=shape)
-    if len(matrix.data) > np.iinfo(result.indptr.dtype).max:
-        raise GraphTooLargeError(f"A sparse matrix of {len(matrix.data):,} entries needs CuPy 14.3 or later.")
-    return result
+    return backend.sparse.csr_matrix((matrix.data, matrix.indices, matrix.indptr), shape=shape)
 
 
 def from_library(matrix: Any) -> Csr:

@@ -45,6 +45,9 @@ class Tiles(NamedTuple):
     greatest_radii: Array
     n: int
     dim: int
+    # Where float64 is slow, its coordinates and radii again as pairs of floats: see `Searching.as_floats`.
+    coordinate_floats: Array | None = None
+    radius_floats: Array | None = None
 
 
 class TilePairs(NamedTuple):
@@ -109,6 +112,16 @@ class Jacobi(NamedTuple):
 
     diagonal: Array  # J
     steps: Array  # 1 / (J + shift B)
+
+
+class RowSharing(NamedTuple):
+    """How the work items of a product share the rows of a CSR matrix. The CPU takes each row whole."""
+
+    split: int  # work items for each row
+    segment_start: Array | None = None  # [row + 1]. Only very long rows have segments, which are summed first
+    segment_row: Array | None = None
+    segment_length: int = 0
+    sums: Array | None = None  # [segment][width]
 
 
 class Subspace(NamedTuple):

@@ -20,6 +20,10 @@ class Searching(ABC):
     sparse_rows: int  # the least queries that those are for
     sparse_span: int  # points in a work item of `finish_bounds`
 
+    def as_floats(self, packed: Array) -> Array | None:
+        """Runs of 32 float64 values, each as 32 floats and their 32 remainders, if the kernels want those."""
+        return None
+
     @abstractmethod
     def halve_runs(self, points: Array, order: Array, run: int) -> Array:
         """Rearrange each aligned run of `order` so that its first `run / 2` points are lowest on an axis.

@@ -40,7 +40,7 @@ class Cycle:
     def solve(self, rhs: Array, scratch: Array) -> Array:
         """The approximate solution, which takes the place of `rhs` unless the level is dense."""
         if self.level.is_dense:
-            return self.level.backend.xp.dot(self._rounded_inverse, rhs, out=scratch)
+            return self.level.backend.dot(self._rounded_inverse, rhs, scratch)
         coarse_rhs, coarse_scratch = self._coarse_panels[0], self._coarse_panels[1]
         self.level.coarsening.restrict(self._jacobi, rhs, scratch, coarse_rhs)
         return self.prolong(self.coarser.solve(coarse_rhs, coarse_scratch), rhs, scratch)

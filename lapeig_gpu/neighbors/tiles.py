@@ -38,10 +38,17 @@ def _pack(backend: Backend, values: Array, levels: int) -> tuple[Array, Array, A
     return packed, lows, highs
 
 
-def _pack_radii(backend: Backend, squared_radii: Array, levels: int) -> tuple[Array, Array, Array]:
-    """The three fields of `Tiles` that hold radii."""
-    packed, least, greatest = _pack(backend, squared_radii.reshape(-1, 1), levels)
-    return packed.reshape(-1), least, greatest
+def _pack_points(backend: Backend, points: Array, levels: int) -> Tiles:
+    """As yet without radii."""
+    coordinates, lows, highs = _pack(backend, points, levels)
+    return Tiles(coordinates, lows, highs, None, None, None, *points.shape, backend.as_floats(coordinates))
+
+
+def _with_radii(backend: Backend, tiles: Tiles, packed: Array, least: Array, greatest: Array) -> Tiles:
+    floats = backend.as_floats(packed)
+    return tiles._replace(
+        radii=packed.reshape(-1), least_radii=least, greatest_radii=greatest, radius_floats=floats
+    )
 
 
 def _count_pairs(backend: Backend, rows: Tiles, columns: Tiles, find_full: bool) -> tuple[TilePairs, Array]:
@@ -91,10 +98,10 @@ class TileSearch(Search):
     @shared_property
     def tiles(self) -> Tiles:
         """With radii that join nothing."""
-        coordinates, lows, highs = _pack(self.backend, self.points, levels=3)
-        squared_radii = self.backend.xp.full(TILE * len(coordinates), _NO_RADIUS, self.points.dtype)
-        bounds = squared_radii[: len(lows)].reshape(-1, 1)
-        return Tiles(coordinates, lows, highs, squared_radii, bounds, bounds, *self.points.shape)
+        tiles = _pack_points(self.backend, self.points, levels=3)
+        squared_radii = self.backend.xp.full(TILE * len(tiles.coordinates), _NO_RADIUS, self.points.dtype)
+        bounds = squared_radii[: len(tiles.lows)].reshape(-1, 1)
+        return _with_radii(self.backend, tiles, squared_radii, bounds, bounds)
 
     @shared_property
     def _prepared_tiles(self) -> Tiles:
@@ -105,18 +112,16 @@ class TileSearch(Search):
         return Weighting(INDICATOR, self.backend.xp.empty(0), 0)
 
     def _with_radii(self, squared_radii: Array) -> Tiles:
-        packed, least, greatest = _pack_radii(self.backend, squared_radii, levels=3)
-        return self.tiles._replace(radii=packed, least_radii=least, greatest_radii=greatest)
+        packed = _pack(self.backend, squared_radii.reshape(-1, 1), levels=3)
+        return _with_radii(self.backend, self.tiles, *packed)
 
     def row_tiles(self, queries: Array, squared_radii: Array) -> Tiles:
         """Those of the search's own points serve as columns too. Other rows need one level of boxes."""
         if queries is self.points:
             is_prepared = squared_radii is self.point_squared_radii
             return self._prepared_tiles if is_prepared else self._with_radii(squared_radii)
-        backend = self.backend
-        return Tiles(
-            *_pack(backend, queries, levels=1), *_pack_radii(backend, squared_radii, levels=1), *queries.shape
-        )
+        packed = _pack(self.backend, squared_radii.reshape(-1, 1), levels=1)
+        return _with_radii(self.backend, _pack_points(self.backend, queries, levels=1), *packed)
 
     def _are_scattered(self, n_queries: int) -> bool:
         """Whether the queries do better to walk the boxes one by one than in tiles."""

@@ -89,10 +89,20 @@ def _cholesky(matrix):
 
 
 def _dot(left, right, out=None):
+    """As under CUPY_TF32=1, which leaves each float32 factor ten bits."""
     assert out is None or (out.flags.c_contiguous and out.dtype == left.dtype == right.dtype)
+    if left.dtype == right.dtype == np.float32:
+        left, right = ((each.view(np.uint32) + 0x1000 >> 13 << 13).view(np.float32) for each in (left, right))
     return np.dot(left, right, out=out)
 
 
+def _gemm(transa, transb, a, b, out):
+    assert transa == transb == "N" and a.ndim == b.ndim == 2 and a.dtype == b.dtype == out.dtype
+    assert a.size and b.size and a.flags.forc and b.flags.forc and out.flags.forc
+    return np.matmul(a, b, out=out)
+
+
+cublas = SimpleNamespace(gemm=on_device("gemm", _gemm))
 linalg = SimpleNamespace(solve_triangular=on_device("solve_triangular", scipy.linalg.solve_triangular))
 
 

@@ -18,6 +18,7 @@ def emulated_cuda():
     import faiss
 
     stand_in, modules = cupy.Cupy(), {"cupyx.scipy.sparse": cupy.sparse, "cupyx.scipy.linalg": cupy.linalg}
+    modules["cupy.cublas"] = cupy.cublas
     gpu_faiss = with_gpu_calls(faiss)
     TRAFFIC.clear()
     COMPILED.clear()

@@ -22,6 +22,7 @@ _PRIMITIVES = (
     "multiply_sparse",
     "advance_panel",
 )
+_WITHOUT_TWINS = "split_doubles", "sum_segments"  # no twin reads what they write
 
 
 def _converted(value, convert):
@@ -42,6 +43,8 @@ def run_by_twins():
         real = getattr(CupyBackend, name)
 
         def call(backend, *arguments):
+            if name == "launch" and arguments[0] in _WITHOUT_TWINS:
+                return real(backend, *arguments)
             if name == "launch" and arguments[0] == "summarize":
                 with mock.patch.object(kernels, "is_running", True):
                     return real(backend, *arguments)

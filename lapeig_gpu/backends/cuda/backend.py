@@ -1,25 +1,24 @@
 """The CUDA primitives, in terms of an array module and a way to start a kernel."""
 
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from .. import csr
 from ..records import Array, Csr, Subspace, Summary, blocks_of
 from .searching import CudaSearching
+from .sparse_product import multiply_sparse
 from .tile_products import CudaTileProducts
 
 _SUMMARY_WARPS = 2048
-_MERGED_ENTRIES = 4096  # in a row that one warp multiplies; its time grows as their square
-_LIBRARY_ROWS, _LIBRARY_TERMS = 1 << 21, 1 << 26
 
 
 class CudaBackend(CudaSearching, CudaTileProducts):
     vector_dtype = np.float32
     narrowest_panel = 16
     long_row_split = 8
+    longest_row = 512
     blas_entries = 1 << 26
+    cublas: Any  # cupy.cublas
     dense_algebra: Any  # cupyx.scipy.linalg
 
     @property
@@ -38,37 +37,26 @@ class CudaBackend(CudaSearching, CudaTileProducts):
             return super().advance_panel(subspace, coefficients)
         self.launch("advance_doubles", 2 * subspace.x.shape[1], subspace, self.to_device(coefficients))
 
+    def dot(self, left: Array, right: Array, out: Array) -> Array:
+        """Not CuPy's `dot`, which rounds to ten bits under CUPY_TF32=1, and would lose a search its edges."""
+        # Given a strided matrix, `gemm` would copy the result twice as well.
+        left, right = (each if each.flags.f_contiguous else self.xp.ascontiguousarray(each) for each in (left, right))
+        return self.cublas.gemm("N", "N", left, right, out=out) if out.size else out
+
     def multiply_dense(self, products: list[tuple[Array, Array, Array]]) -> None:
-        for left, right, out in products:
-            self.xp.dot(left, right, out=out)
+        for product in products:
+            self.dot(*product)
 
     def inverse_cholesky(self, matrix: Array) -> Array | None:
-        factor = self.xp.linalg.cholesky(matrix)
-        if not (self.to_host(factor.diagonal()) > 0).all():  # CuPy raises nothing, and leaves the bad pivot
+        try:
+            factor = self.xp.linalg.cholesky(matrix)
+        except np.linalg.LinAlgError:  # only under cupyx.seterr(linalg="raise")
+            return None
+        if not (self.to_host(factor.diagonal()) > 0).all():  # otherwise CuPy leaves the bad pivot
             return None
         return self.dense_algebra.solve_triangular(
             factor, self.xp.eye(len(factor)), lower=True, check_finite=False
         )
 
     def multiply_sparse(self, left: Csr, right: Csr) -> Csr:
-        if (
-            len(left.data) > _MERGED_ENTRIES
-            and self.summarize(csr.row_lengths(left)).greatest > _MERGED_ENTRIES
-        ):
-            return self._multiply_with_cusparse(left, right)
-        cursors = self.xp.empty(len(left.data), np.int64)
-        shape = left.n_rows, right.n_columns
-        return csr.count_and_fill(self, "multiply_sparse", shape, left, right, cursors)
-
-    def _multiply_with_cusparse(self, left: Csr, right: Csr) -> Csr:
-        """In slices of rows, because it takes memory for every term and fails on large products."""
-        n, terms = left.n_rows, csr.offsets_of(self, csr.row_lengths(right)[left.indices])[left.indptr]
-        cuts = np.flatnonzero(np.diff(self.to_host(terms) // _LIBRARY_TERMS)) + 1
-        bounds = sorted({*range(0, n, _LIBRARY_ROWS), *cuts.tolist(), n})
-        # Copied, since CuPy sorts a matrix's entries in place.
-        rows = csr.to_library(self, left._replace(indices=left.indices.copy(), data=left.data.copy()))
-        rows.sum_duplicates()
-        columns = csr.to_library(self, right)
-        return csr.stack(
-            self, [csr.from_library(rows[first:last] @ columns) for first, last in pairwise(bounds)]
-        )
+        return multiply_sparse(self, left, right)

@@ -20,6 +20,9 @@ from .memory import CardMemory
 from .sources import source_of
 
 _OLDEST_CAPABILITY = 75
+_OLDEST_CUPY = "14.1.1"
+_INSTALL = 'Install the extra for your driver: pip install ".[cuda12]" or ".[cuda13]".'
+_MODULES = "cupyx.scipy.sparse", "cupyx.scipy.linalg", "cupy.cublas"
 _FAISS_SCRATCH = 3 << 29  # its two tiles of distances take 1 GiB on a large card
 _LARGE_JOB = 0.2  # of the card
 _UNFRAGMENTED_BYTES = 1 << 30  # a smaller job is not worth asking the driver
@@ -27,16 +30,35 @@ _UNFRAGMENTED_BYTES = 1 << 30  # a smaller job is not worth asking the driver
 
 @cache
 def _load_cupy() -> tuple[Any, str]:
-    """CuPy, or why no card can be used. Cached, since a failed import is slow."""
+    """CuPy, or why no GPU can be used. Cached, since a failed import is slow."""
     try:
         cupy = import_cupy()
     except ImportError as error:
-        extras = 'the extra for your driver: pip install ".[cuda12]" or ".[cuda13]"'
-        return None, f"CuPy did not load ({str(error).strip()}). Install {extras}."
+        return None, f"CuPy did not load ({str(error).strip()}). {_INSTALL}"
+    if np.lib.NumpyVersion(cupy.__version__) < _OLDEST_CUPY:
+        return None, f"CuPy is at version {cupy.__version__}, and {_OLDEST_CUPY} or later is needed. {_INSTALL}"
     try:
-        return (cupy, "") if cupy.cuda.runtime.getDeviceCount() else (None, "No CUDA device was found.")
+        if not cupy.cuda.runtime.getDeviceCount():
+            return None, "No CUDA device was found."
     except RuntimeError as error:
         return None, f"CUDA did not start ({error}). Check the NVIDIA driver with nvidia-smi."
+    try:
+        _load_toolkit()
+    except (ImportError, RuntimeError) as error:
+        cause = str(error).strip().splitlines()[0]
+        return None, f"CuPy lacks part of the CUDA toolkit ({cause}). {_INSTALL}"
+    return cupy, ""
+
+
+def _load_toolkit() -> None:
+    """CuPy would look for each part only when it is first used, in the middle of a fit."""
+    pathfinder = import_module("cuda.pathfinder")
+    for library in ("nvrtc", "cublas", "cusolver", "cusparse"):
+        pathfinder.load_nvidia_dynamic_lib(library)
+    if pathfinder.find_nvidia_header_directory("cudart") is None:
+        raise ImportError("CUDA's headers were not found")
+    for module in _MODULES:
+        import_module(module)
 
 
 def _cupy() -> Any:
@@ -102,8 +124,8 @@ _job = _Job()
 
 class CupyBackend(CudaBackend):
     def __init__(self, cupy: Any, device: Any) -> None:
-        self.xp, self.sparse, self._device = cupy, import_module("cupyx.scipy.sparse"), device
-        self.dense_algebra = import_module("cupyx.scipy.linalg")
+        self.xp, self._device = cupy, device
+        self.sparse, self.dense_algebra, self.cublas = map(import_module, _MODULES)
         self._memory, self._launcher = CardMemory(cupy, device), _launcher(device.id)
         self.name = f"cuda:{device.id}"
         self.capability = int(device.compute_capability)

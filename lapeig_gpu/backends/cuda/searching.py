@@ -24,6 +24,13 @@ class CudaSearching(Backend):
     sparse_span = 2048
     resident_warps: int
 
+    def as_floats(self, packed: Array) -> Array | None:
+        if packed.dtype != np.float64:
+            return None
+        floats = self.xp.empty(2 * packed.size, np.float32)
+        self.launch("split_doubles", packed.size, packed, floats)
+        return floats
+
     def halve_runs(self, points: Array, order: Array, run: int) -> Array:
         n, dim = points.shape
         if run > _WARP_RUN:

@@ -4,7 +4,7 @@ from typing import Any
 
 from numpy import ndarray
 
-from ..records import Csr, Jacobi, RootStep
+from ..records import Csr, Jacobi, RootStep, RowSharing
 from .compiler import inline, kernel
 from .lanes import element, like, load, multiply_add, put, store
 
@@ -147,7 +147,7 @@ def apply_csr(
     start: int,
     stop: int,
     matrix: Csr,
-    split: int,
+    sharing: RowSharing,
     differences: int,
     x: ndarray,
     base: ndarray | None,
@@ -173,7 +173,7 @@ def relax_rows(
     start: int,
     stop: int,
     weights: Csr,
-    split: int,
+    sharing: RowSharing,
     jacobi: Jacobi,
     rhs: ndarray,
     x: ndarray | None,

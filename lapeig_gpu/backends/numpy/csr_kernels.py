@@ -7,7 +7,7 @@ import scipy.sparse
 from numpy import ndarray
 from scipy.sparse.csgraph import connected_components
 
-from ..records import EXACT_DIFFERENCES, Csr, Jacobi, RootStep
+from ..records import EXACT_DIFFERENCES, Csr, Jacobi, RootStep, RowSharing
 
 _ROOT = 1 << 62
 _NODE_BITS = (1 << 31) - 1
@@ -139,7 +139,7 @@ def _sum_differences(matrix: KeptCsr, x: ndarray, is_exact: bool) -> ndarray:
 
 def apply_csr(
     matrix: KeptCsr,
-    split: int,
+    sharing: RowSharing,
     differences: int,
     x: ndarray,
     base: ndarray | None,
@@ -156,7 +156,7 @@ def apply_csr(
 
 
 def relax_rows(
-    weights: KeptCsr, split: int, jacobi: Jacobi, rhs: ndarray, x: ndarray | None, width: int, out: ndarray
+    weights: KeptCsr, sharing: RowSharing, jacobi: Jacobi, rhs: ndarray, x: ndarray | None, width: int, out: ndarray
 ) -> None:
     start = jacobi.steps[:, None] * rhs if x is None else x
     rest = weights.for_scipy @ start
