@@ -1,10 +1,16 @@
 # The CUDA libraries come as wheels, so the host needs only an NVIDIA driver and the container toolkit.
-FROM python:3.12-slim
+FROM python:3.13-slim
 
 COPY pyproject.toml README.md /tmp/source/
 COPY kernels /tmp/source/kernels
 COPY lapeig_gpu /tmp/source/lapeig_gpu
-RUN pip install --no-cache-dir "/tmp/source[cli,las,pcd,mat,h5ad,benchmarks,faiss-gpu]" && rm -r /tmp/source
+
+# mpich brings mpiexec. Nothing here uses cuFFT, cuSOLVER for several GPUs, or NVRTC's second build.
+ARG EXTRAS=cli,las,pcd,mat,h5ad,mpi,faiss-gpu
+RUN pip install --no-cache-dir "/tmp/source[$EXTRAS]" mpich \
+    && pip uninstall --yes nvidia-cufft-cu12 \
+    && find /usr/local -name 'libcusolverMg.so*' -delete -o -name 'libnvrtc*.alt.so*' -delete \
+    && rm -r /tmp/source
 
 COPY benchmarks /opt/lapeig/benchmarks
 

@@ -91,12 +91,13 @@ def raft_lanczos(trial: Trial) -> dict[str, Any]:
 
 
 def cupy_eigsh(trial: Trial) -> dict[str, Any]:
-    """Its tolerance is relative, which L's zero eigenvalue never meets. So it gets the top of top - L."""
+    """From CuPy 14.3 on its tolerance is relative, which L's zero never meets. So it gets the top of top - L."""
     matrix, _, top = _operator(trial, reflected=True)
     eigsh = import_module("cupyx.scipy.sparse.linalg").eigsh
+    tolerance_unit = top if np.lib.NumpyVersion(trial.backend.xp.__version__) >= "14.3.0" else 1
 
     def solve(operand: Any, tol: float, **options: Any) -> Any:
-        return top - eigsh(operand, which="LA", tol=tol / top, **options)[0].astype(np.float64)
+        return top - eigsh(operand, which="LA", tol=tol / tolerance_unit, **options)[0].astype(np.float64)
 
     return _lanczos(trial, matrix, solve)
 

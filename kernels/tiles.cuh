@@ -111,11 +111,12 @@ INLINE Packed<u32, 4> four_masks(const Tiles& tiles, i64 tile, const TilePairs& 
 }
 
 template <typename T, typename Length>
-INLINE Packed<T, 8> weigh_octet(const Weighting& weighting, const Octet<Length>& octet) {
+INLINE Packed<T, 8> weigh_octet(const Weighting& weighting, const Octet<Length>& octet, u32 bits = ALL_LANES) {
   Packed<T, 8> weights;
+  bits &= octet.joined;
 #pragma unroll
   for (int j = 0; j < 8; ++j)
-    weights.at[j] = octet.joined >> j & 1 ? edge_weight<T>(weighting, octet.distance[j], octet.radius[j]) : 0;
+    weights.at[j] = bits >> j & 1 ? edge_weight<T>(weighting, octet.distance[j], octet.radius[j]) : 0;
   return weights;
 }
 
@@ -124,12 +125,11 @@ INLINE Packed<T, 8> weigh_octet(const Weighting& weighting, const Octet<Length>&
 template <typename T>
 INLINE Packed<T, 8> measure_weights(const Tiles& rows, i64 row_tile, const Tiles& columns, i64 column_tile, int first,
                                     const Weighting& weighting, u32 bits) {
-  auto weigh = [&](auto octet) { return octet.joined &= bits, weigh_octet<T>(weighting, octet); };
   if (sizeof(T) < sizeof(Real) && weighting.kind == GAUSSIAN)
-    return weigh(estimate_octet(rows, row_tile, columns, column_tile, first));
+    return weigh_octet<T>(weighting, estimate_octet(rows, row_tile, columns, column_tile, first), bits);
   Octet<Real> octet = {{}, {}, ALL_LANES};
   if (weighting.kind != INDICATOR) octet = measure_octet(rows, row_tile, columns, column_tile, first);
-  return weigh(octet);
+  return weigh_octet<T>(weighting, octet, bits);
 }
 
 // The sum of K_ij scale_j from the lane's row to the columns `bits` of a tile, all of which are joined

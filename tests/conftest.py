@@ -16,7 +16,9 @@ CUDA_CASES = ["emulated", CARD]
 
 
 def pytest_addoption(parser):
-    parser.addoption("--check-races", action="store_true", help="run every emulated case under the race checker")
+    parser.addoption(
+        "--check-races", action="store_true", help="run every emulated case under the race checker"
+    )
 
 
 def pytest_runtest_setup(item):

@@ -1,60 +1,30 @@
-"""What is particular to CUDA: compilation, device arrays, memory and the choice of product."""
+"""What is particular to CUDA: loading CuPy, launches, device arrays and memory."""
 
 import gc
 import pickle
-import re
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
 from unittest import mock
 
 import numpy as np
 import pytest
 import scipy.sparse
 
-from lapeig_gpu import ConvergenceError, GraphTooLargeError, LaplacianEigenmaps, laplacian_eigenmaps
+from lapeig_gpu import (
+    ConvergenceError,
+    DeviceError,
+    GraphTooLargeError,
+    LaplacianEigenmaps,
+    laplacian_eigenmaps,
+)
 from lapeig_gpu.backends import records, select_backend
-from lapeig_gpu.backends.cuda.sources import KERNEL_FOLDER, declarations, source_of
+from lapeig_gpu.backends.cuda import device as cuda_device
+from lapeig_gpu.backends.cuda.sources import declarations
 
 from . import clouds, oracle
-
-FILES = sorted(path.name for path in KERNEL_FOLDER.glob("*.cu"))
-VARIANTS = [{"HELD": 4}, {"REAL": "double", "VALUE": "double", "STORED": 0, "ONE_RADIUS": 0, "DIM": 8}]
-
-
-def compile_with_nvrtc(file, architecture, macros, target):
-    nvrtc = pytest.importorskip("cuda.bindings.nvrtc")
-    options = [
-        f"-arch={architecture}",
-        "--std=c++17",
-        "-ftz=true",
-        *(f"-D{name}={macros[name]}" for name in macros),
-    ]
-    _, program = nvrtc.nvrtcCreateProgram(source_of(file).encode(), file.encode(), 0, [], [])
-    nvrtc.nvrtcCompileProgram(program, len(options), [option.encode() for option in options])
-
-    def read(part):
-        text = b" " * getattr(nvrtc, f"nvrtcGet{part}Size")(program)[1]
-        getattr(nvrtc, f"nvrtcGet{part}")(program, text)
-        return text
-
-    # Warning 177 is about a function of a header that this file does not call.
-    assert not re.search(rb"error|warning #(?!177)", read("ProgramLog"))
-    return read(target)
-
-
-@pytest.mark.parametrize("architecture", ["sm_75", "sm_80", "sm_90"])
-@pytest.mark.parametrize("file", FILES)
-def test_every_kernel_compiles_with_nvrtc(file, architecture):
-    for macros in VARIANTS:
-        binary = compile_with_nvrtc(file, architecture, macros, "CUBIN")
-        assert all(each.name.encode() in binary for each in declarations().values() if each.file == file)
-
-
-@pytest.mark.parametrize("file", FILES)
-def test_no_floating_point_atomics_and_no_fused_distances(file):
-    code = compile_with_nvrtc(file, "compute_90", {}, "PTX").decode()
-    assert not re.search(r"\b(atom|red)\.\S*f(32|64)", code)
-    for entry in code.split(".entry ")[1:]:
-        if entry.startswith(("list_tiles", "mask_tiles", "fill_tile_rows", "count_edges", "nearest_centers")):
-            assert "mul.rn.ftz.f32" in entry and not re.search(r"fma\.\S*f32", entry)
+from .emulation.cupy import Cupy
 
 
 def test_records_match_their_declarations():
@@ -71,6 +41,47 @@ def test_a_launch_checks_types_even_after_one_that_passed(cuda):
     backend.launch("row_numbers", 8, indptr, rows)
     with pytest.raises(TypeError, match="rows takes int, not contiguous int64"):
         backend.launch("row_numbers", 8, indptr, indptr)
+
+
+def test_arguments_reach_the_driver_through_real_cupy():
+    pytest.importorskip("cupy")
+    command = [sys.executable, "-m", "tests.emulation.driverless", "--check"]
+    finished = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True, text=True)
+    assert finished.stdout.count("is right") == 3, finished.stderr
+
+
+@pytest.mark.parametrize(
+    ("version", "missing", "cause"),
+    [
+        ("14.1.0", None, "version 14.1.0"),
+        ("14.10.0", "nvrtc", "no nvrtc"),
+        ("14.1.1", "cusolver", "no cusolver"),
+        ("15.0.0a1", "cudart", "headers"),
+        ("14.3.0", "cupyx.scipy.linalg", "no cupyx.scipy.linalg"),
+    ],
+)
+def test_a_cupy_that_cannot_finish_a_fit_is_not_chosen(monkeypatch, version, missing, cause):
+    def load(name, error):
+        if name == missing:
+            raise error(f"no {name}")
+        return pathfinder
+
+    pathfinder = SimpleNamespace(
+        load_nvidia_dynamic_lib=lambda name: load(name, RuntimeError),
+        find_nvidia_header_directory=lambda name: None if name == missing else "include",
+    )
+    cupy = SimpleNamespace(__version__=version, cuda=Cupy().cuda)
+    monkeypatch.setattr(cuda_device, "import_cupy", lambda: cupy)
+    monkeypatch.setattr(cuda_device, "import_module", lambda name: load(name, ImportError))
+    monkeypatch.setattr(cuda_device, "_load_cupy", cuda_device._load_cupy.__wrapped__)
+    assert select_backend("auto").name == "cpu"
+    with pytest.raises(DeviceError, match=f"{cause}.*pip install"):
+        select_backend("cuda")
+
+
+def test_cholesky_under_cupys_strict_errors(emulation, monkeypatch):
+    monkeypatch.setattr(emulation.linalg, "cholesky", mock.Mock(side_effect=np.linalg.LinAlgError))
+    assert select_backend("cuda").inverse_cholesky(emulation.zeros((2, 2))) is None
 
 
 class ForeignTensor:

@@ -2,6 +2,7 @@
 
 import _thread
 import inspect
+import signal
 import subprocess
 import sys
 import threading
@@ -140,13 +141,15 @@ def test_verbose_shows_stages_and_iterations(capsys):
     assert all(word in printed.err for word in ("order", "radius", "graph", "solve", "iteration 2", "100%"))
 
 
-def test_ctrl_c_stops_a_fit_and_leaves_no_thread():
+def test_ctrl_c_stops_a_fit_and_leaves_no_thread(request):
     def interrupt(progress):
         reports.append(progress.detail)
         if progress.detail.startswith("iteration 1,"):
             _thread.interrupt_main()
 
     reports = []
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, handler))
     with pytest.raises(KeyboardInterrupt):
         laplacian_eigenmaps(clouds.sphere(20_000), verbose=interrupt, device="cpu")
     assert reports[-1].startswith("iteration 1,")

@@ -111,6 +111,16 @@ def test_tiny_eigenvalues_are_found_in_float64(any_backend, promotions):
     np.testing.assert_allclose(result.eigenvalues, 2e-6 / 150**2, rtol=1e-5)
 
 
+def test_a_long_ring_goes_on_in_float64(real_device, promotions):
+    """Its eigenvalues are too small for float32, which would take a dozen iterations to stall."""
+    n = 200_000
+    result = laplacian_eigenmaps(clouds.wheel(n, hubs=0), 4, affinity="precomputed", device=real_device)
+    np.testing.assert_allclose(
+        result.eigenvalues, 2 * np.sin(np.pi * np.array([1, 1, 2, 2]) / n) ** 2, rtol=2e-6
+    )
+    assert len(promotions) == 1 and result.n_iter <= 14
+
+
 @pytest.mark.parametrize("most_active", [2, 24])
 def test_converged_panels_are_locked_and_others_wait_their_turn(
     any_backend, monkeypatch, promotions, most_active

@@ -29,9 +29,14 @@ _EAGER_POLLS = 100  # after which a rank that waits lets others have its core
 
 @cache
 def is_cuda_aware() -> bool:
-    """Whether MPI takes pointers to a card's memory. Open MPI and MPICH can be asked, and Cray's is told."""
+    """Whether MPI takes pointers to a GPU's memory. Open MPI and MPICH can be asked, and Cray's is told."""
+    if told := os.environ.get("LAPEIG_CUDA_AWARE_MPI"):
+        return told != "0"
     if os.environ.get("MPICH_GPU_SUPPORT_ENABLED") == "1":
         return True
+    vendor, version = MPI.get_vendor()
+    if vendor == "Open MPI" and version < (5,):  # it says yes even where that is switched off
+        return False
     query = getattr(ctypes.CDLL(MPI.__file__), "MPIX_Query_cuda_support", None)
     return bool(query and query())
 
@@ -132,8 +137,17 @@ class MpiGroup(Group):
         gathered = np.empty(counts.sum(), np.uint8)
         if sizes is not None and len(gathered) > _LONGEST_MESSAGE >> 10:  # large enough to have failed
             self._roll_call()
-        self._complete(lambda: [self._comm.Iallgatherv([payload, MPI.BYTE], [gathered, counts, MPI.BYTE])])
+        starts, own = np.cumsum(counts) - counts, memoryview(payload)
+        for first in range(0, len(gathered), _LONGEST_MESSAGE):
+            # Each rank sends what it has of this stretch, so that offsets fit in 32 bits as well as counts.
+            stretch = gathered[first : first + _LONGEST_MESSAGE]
+            lows, highs = (np.clip(each - first, 0, len(stretch)) for each in (starts, starts + counts))
+            sent = own[max(0, first - starts[self.rank]) :][: highs[self.rank] - lows[self.rank]]
+            self._gather_stretch(sent, stretch, highs - lows)
         return [part.tobytes() for part in np.split(gathered, np.cumsum(counts)[:-1])]
+
+    def _gather_stretch(self, sent: memoryview, out: np.ndarray, counts: np.ndarray) -> None:
+        self._complete(lambda: [self._comm.Iallgatherv([sent, MPI.BYTE], [out, counts, MPI.BYTE])])
 
     def share(self, value: Any) -> list[Any]:
         payload = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)

@@ -5,6 +5,7 @@ from functools import cache
 from unittest import mock
 
 from lapeig_gpu.backends.cuda import device
+from lapeig_gpu.backends.cuda.sources import declarations
 
 from . import cupy
 from .arrays import COMPILED, TRAFFIC
@@ -32,3 +33,16 @@ def emulated_cuda():
     ):
         yield stand_in
     assert not TRAFFIC["writes out of bounds"]
+
+
+@contextmanager
+def seeded_fault(right, wrong):
+    """Inside `emulated_cuda`, kernels are compiled with `wrong` in the place of `right`."""
+    assert any(right in device.source_of(each.file) for each in declarations().values())
+    source_of = device.source_of
+    with (
+        mock.patch.object(device, "source_of", lambda file: source_of(file).replace(right, wrong)),
+        mock.patch.object(device, "_module", _module.__wrapped__),
+        mock.patch.object(device, "_launcher", cache(_launcher.__wrapped__)),
+    ):
+        yield

@@ -28,7 +28,13 @@ _FLAGS = (
     " -fsanitize=alignment,bounds,signed-integer-overflow,shift-exponent,integer-divide-by-zero"
     " -fsanitize-undefined-trap-on-error"
 )
-_KINDS = ("race between warps", "race between lanes", "outside its arrays", "unset memory", "unset shared memory")
+_KINDS = (
+    "race between warps",
+    "race between lanes",
+    "outside its arrays",
+    "unset memory",
+    "unset shared memory",
+)
 _ORDER = "depends on the order"
 _HARMLESS = {
     "choose_roots": {"race between warps"},  # any of them sets `pending` to 1
@@ -72,7 +78,7 @@ class RaceChecker:
 
     def __init__(self):
         self.longest = Counter()  # for each kernel that ran, the most loads of one thread in one launch
-        self.loads = Counter()  # by the address of an array
+        self.loads = Counter()  # by kernel and dtype
         self._random = np.random.default_rng(0)
 
     def run(self, code, options, name, blocks, threads, pointers, arrays):
@@ -92,7 +98,9 @@ class RaceChecker:
         found = _read("findings", ctypes.c_uint64 * 2 * _read("count", ctypes.c_int).value)
         harmless = _HARMLESS.get(name, ())
         faults = [
-            f"{_KINDS[kind]} at {_source_lines(library, at)}" for kind, at in found if _KINDS[kind] not in harmless
+            f"{_KINDS[kind]} at {_source_lines(library, at)}"
+            for kind, at in found
+            if _KINDS[kind] not in harmless
         ]
         if _ORDER not in harmless and shuffled != [each.tobytes() for each in arrays]:
             faults.append(_ORDER)
@@ -101,7 +109,7 @@ class RaceChecker:
         self.longest[name] = max(self.longest[name], _read("most_loads", ctypes.c_uint64).value)
         loads = _read("loads", ctypes.c_uint64 * (len(parameters) + len(arrays)))[len(parameters) :]
         for array, count in zip(arrays, loads, strict=True):
-            self.loads[array.ctypes.data] += count
+            self.loads[name, array.dtype.name] += count
 
 
 @contextmanager

@@ -21,6 +21,7 @@ from lapeig_gpu import (
     laplacian_eigenmaps,
     neighborhood_graph,
 )
+from lapeig_gpu.distributed.agreement import open_group
 from lapeig_gpu.eigen import lobpcg
 from lapeig_gpu.graph import building
 from lapeig_gpu.neighbors import choosing
@@ -76,6 +77,11 @@ def uneven(n):
     return np.vstack([X, X[:200], X[:50], [[9, 9], [-4, 0.5]]], dtype=np.float32)
 
 
+def with_far_outliers(n):
+    """Each outlier's radius reaches points of another rank, whose own radii reach nothing of the outlier's."""
+    return np.vstack([slab(n), [[1.15, 30], [1.15, -20]]], dtype=np.float32)
+
+
 def islands(n):
     """One long component, two small ones of one size, and lone points."""
     small = 0.2 * cube(150, 2, dtype=np.float32)
@@ -106,6 +112,7 @@ _FITS = {
     "tiles_islands": (partial(islands, 1500), 3, {"radius": 0.17, "drop_null_space": True}),
     "tiles_levels": (partial(slab, 40_000), 4, {"radius": 0.03}),
     "automatic": (partial(slab, 30_000), 3, {}),
+    "far_outliers": (partial(with_far_outliers, 20_000), 2, {"kernel": "indicator"}),
     "automatic_soft": (partial(uneven, 1500), 3, {}),
     "automatic_indicator": (partial(uneven, 8000), 3, {"kernel": "indicator", "laplacian": "unnormalized"}),
     "sparse_levels": (partial(slab, 20_000), 3, {"radius": 0, "min_neighbors": 8}),
@@ -259,6 +266,29 @@ def manual_example(comm, device):
     assert names["result"].embedding.shape == (5000, 3)
 
 
+def sharing_in_stretches(comm, device):
+    with mock.patch("lapeig_gpu.distributed.mpi._LONGEST_MESSAGE", 64), (group := open_group(comm)).job():
+        shared = group.share(bytes(range(70 * comm.rank % 130)))
+    assert shared == [bytes(range(70 * rank % 130)) for rank in range(comm.size)]
+
+
+def trust_in_cuda_awareness(comm, device):
+    from lapeig_gpu.distributed import mpi
+
+    for vendor, told, expected in (
+        (("Open MPI", (4, 1, 6)), "", False),
+        (("Open MPI", (4, 1, 6)), "1", True),
+        (("Open MPI", (5, 0, 0)), "", True),
+        (("MPICH", (4, 3, 0)), "0", False),
+    ):
+        with (
+            mock.patch.dict("os.environ", LAPEIG_CUDA_AWARE_MPI=told),
+            mock.patch.object(mpi, "MPI", mock.Mock(get_vendor=mock.Mock(return_value=vendor), __file__="")),
+            mock.patch("ctypes.CDLL"),  # whose query says yes
+        ):
+            assert mpi.is_cuda_aware.__wrapped__() == expected
+
+
 def cuda_transports(comm, device):
     """The emulation's memory is the host's, so any MPI takes its pointers."""
     results, pinned = [], []
@@ -284,6 +314,8 @@ CASES |= {
         without_masks,
         no_rank_holds_everything,
         manual_example,
+        sharing_in_stretches,
+        trust_in_cuda_awareness,
         cuda_transports,
     )
 }

@@ -40,7 +40,9 @@ class CudaBackend(CudaSearching, CudaTileProducts):
     def dot(self, left: Array, right: Array, out: Array) -> Array:
         """Not CuPy's `dot`, which rounds to ten bits under CUPY_TF32=1, and would lose a search its edges."""
         # Given a strided matrix, `gemm` would copy the result twice as well.
-        left, right = (each if each.flags.f_contiguous else self.xp.ascontiguousarray(each) for each in (left, right))
+        left, right = (
+            each if each.flags.f_contiguous else self.xp.ascontiguousarray(each) for each in (left, right)
+        )
         return self.cublas.gemm("N", "N", left, right, out=out) if out.size else out
 
     def multiply_dense(self, products: list[tuple[Array, Array, Array]]) -> None:

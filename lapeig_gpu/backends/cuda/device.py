@@ -36,21 +36,24 @@ def _load_cupy() -> tuple[Any, str]:
     except ImportError as error:
         return None, f"CuPy did not load ({str(error).strip()}). {_INSTALL}"
     if np.lib.NumpyVersion(cupy.__version__) < _OLDEST_CUPY:
-        return None, f"CuPy is at version {cupy.__version__}, and {_OLDEST_CUPY} or later is needed. {_INSTALL}"
+        return (
+            None,
+            f"CuPy is at version {cupy.__version__}, and {_OLDEST_CUPY} or later is needed. {_INSTALL}",
+        )
     try:
         if not cupy.cuda.runtime.getDeviceCount():
             return None, "No CUDA device was found."
     except RuntimeError as error:
         return None, f"CUDA did not start ({error}). Check the NVIDIA driver with nvidia-smi."
     try:
-        _load_toolkit()
+        load_toolkit()
     except (ImportError, RuntimeError) as error:
         cause = str(error).strip().splitlines()[0]
         return None, f"CuPy lacks part of the CUDA toolkit ({cause}). {_INSTALL}"
     return cupy, ""
 
 
-def _load_toolkit() -> None:
+def load_toolkit() -> None:
     """CuPy would look for each part only when it is first used, in the middle of a fit."""
     pathfinder = import_module("cuda.pathfinder")
     for library in ("nvrtc", "cublas", "cusolver", "cusparse"):
@@ -166,7 +169,7 @@ class CupyBackend(CudaBackend):
         return self.xp.cuda.Device(self._device.id)
 
     def launch(self, name: str, count: int, *arguments: Any) -> None:
-        self._launcher.launch(name, count, *arguments)
+        self._launcher.launch(name, (count, *arguments))
 
     def synchronize(self) -> None:
         self.xp.cuda.get_current_stream().synchronize()

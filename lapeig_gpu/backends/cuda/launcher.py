@@ -7,6 +7,7 @@ one buffer, and hands CuPy pointers into it that were made beforehand.
 
 import struct
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import accumulate
@@ -18,6 +19,7 @@ from .sources import Declaration, Parameter, declarations, default_macros
 
 BLOCK_THREADS = 128
 Compiler = Callable[[str, str, tuple[str, ...]], Any]  # from a file, a name and options to a cupy.RawKernel
+Signature = tuple[Any, ...]  # the dtypes and constants of a launch
 Pointer = Callable[[int], Any]  # from the address of a parameter's bytes to what CuPy passes on unchanged
 
 _C_TYPES = {"i4": "int", "u4": "u32", "i8": "i64", "u8": "u64", "f4": "float", "f8": "double", "b1": "bool"}
@@ -29,15 +31,6 @@ _GENERIC_TYPES = {
 }
 
 
-def _words(declaration: Declaration) -> Iterator[tuple[Parameter, str]]:
-    """Each parameter or field of a record, and the Python expression for its argument."""
-    for index, parameter in enumerate(declaration.parameters):
-        for place, field in enumerate(parameter.fields):
-            yield field, f"a{index}[{place}]"
-        if not parameter.fields:
-            yield parameter, f"a{index}"
-
-
 def _format_code(parameter: Parameter) -> str:
     if parameter.floats:
         return f"{4 * parameter.floats}s"
@@ -47,20 +40,32 @@ def _format_code(parameter: Parameter) -> str:
 
 
 @cache
-def _unpacker(name: str) -> Callable[..., tuple[tuple[Any, ...], tuple[Any, ...]]]:
+def _unpacker(name: str) -> Callable[..., tuple[Signature, tuple[Any, ...]]]:
     """A function from a kernel's arguments to their signature and their words. For a kernel that takes
-    `i64 count, Value* out`, it is `lambda a0, a1: ((a1.dtype,), (a0, a1.data.ptr))`, allowing for None.
+    `i64 count, Value* out`, it returns `(a1.dtype,), (a0, a1.data.ptr)`, allowing for None.
     """
-    declaration, signature, words = declarations()[name], "", ""
-    for parameter, argument in _words(declaration):
-        if parameter.is_pointer:
-            signature += f"None if {argument} is None else {argument}.dtype.num, "
-            words += f"0 if {argument} is None else {argument}.data.ptr, "
-        else:
-            signature += f"{argument}, " if parameter.type == "Constant" else ""
-            words += f"{argument}.tobytes(), " if parameter.floats else f"{argument}, "
-    names = ", ".join(f"a{index}" for index in range(len(declaration.parameters)))
-    return eval(f"lambda {names}: (({signature}), ({words}))")
+    parameters, signature, words = declarations()[name].parameters, "", ""
+    lines = [
+        "def unpack(arguments):",
+        "".join(f"a{index}, " for index in range(len(parameters))) + "= arguments",
+    ]
+    for index, parameter in enumerate(parameters):
+        variables = {f"a{index}_{field.name}": field for field in parameter.fields}
+        if variables:
+            lines.append(f"{', '.join(variables)} = a{index}")
+        typed = set()  # in a record, the first array of each type stands for the others
+        for variable, word in (variables or {f"a{index}": parameter}).items():
+            if word.is_pointer:
+                words += f"0 if {variable} is None else {variable}.data.ptr, "
+                if word.type not in typed:  # None would compare equal to float64
+                    signature += f"0 if {variable} is None else {variable}.dtype, "
+                    typed.add(word.type)
+            else:
+                signature += f"{variable}, " if word.type == "Constant" else ""
+                words += f"{variable}.tobytes(), " if word.floats else f"{variable}, "
+    namespace: dict[str, Any] = {}
+    exec("\n    ".join([*lines, f"return ({signature}), ({words})"]), namespace)
+    return namespace["unpack"]
 
 
 def _flattened(declaration: Declaration, arguments: tuple[Any, ...]) -> Iterator[tuple[Parameter, Any]]:
@@ -95,10 +100,10 @@ def _compiler_options(declaration: Declaration, arguments: tuple[Any, ...]) -> t
 class _PreparedKernel:
     """One compiled kernel and the buffer for its parameters, which belongs to one thread."""
 
-    def __init__(self, declaration: Declaration, kernel: Any, pointer: Pointer) -> None:
+    def __init__(self, declaration: Declaration, signature: Signature, kernel: Any, pointer: Pointer) -> None:
         formats = ["".join(map(_format_code, each.fields or [each])) for each in declaration.parameters]
-        self.kernel, self.threads = kernel, declaration.threads
-        self.pack = struct.Struct("=" + "".join(formats)).pack_into
+        self.signature, self.kernel, self.threads = signature, kernel, declaration.threads
+        self.pack = struct.Struct("=" + "".join(formats)).pack
         *offsets, size = accumulate((struct.calcsize("=" + each) for each in formats), initial=0)
         buffer = np.zeros(size, np.uint8)
         self.buffer = buffer.data
@@ -108,19 +113,21 @@ class _PreparedKernel:
 class Launcher(threading.local):
     def __init__(self, compile_kernel: Compiler, pointer: Pointer) -> None:
         self._compile, self._pointer = compile_kernel, pointer
-        self._prepared: dict[tuple[str, tuple[Any, ...]], _PreparedKernel] = {}
+        self._prepared: defaultdict[str, list[_PreparedKernel]] = defaultdict(list)
 
-    def launch(self, name: str, count: int, *arguments: Any) -> None:
-        """On the current card and stream."""
-        if not count:
+    def launch(self, name: str, arguments: tuple[Any, ...]) -> None:
+        """On the current GPU and stream. The first argument counts the work items."""
+        if not arguments[0]:
             return
-        signature, words = _unpacker(name)(count, *arguments)
-        if (prepared := self._prepared.get((name, signature))) is None:
+        signature, words = _unpacker(name)(arguments)
+        for prepared in self._prepared[name]:  # a kernel has few, and comparing is faster than hashing
+            if prepared.signature == signature:
+                break
+        else:
             declaration = declarations()[name]
-            kernel = self._compile(
-                declaration.file, name, _compiler_options(declaration, (count, *arguments))
-            )
-            prepared = self._prepared[name, signature] = _PreparedKernel(declaration, kernel, self._pointer)
-        prepared.pack(prepared.buffer, 0, *words)
-        blocks = (count * prepared.threads + BLOCK_THREADS - 1) // BLOCK_THREADS
+            kernel = self._compile(declaration.file, name, _compiler_options(declaration, arguments))
+            prepared = _PreparedKernel(declaration, signature, kernel, self._pointer)
+            self._prepared[name].append(prepared)
+        prepared.buffer[:] = prepared.pack(*words)
+        blocks = (arguments[0] * prepared.threads + BLOCK_THREADS - 1) // BLOCK_THREADS
         prepared.kernel((blocks,), (BLOCK_THREADS,), prepared.parameters)

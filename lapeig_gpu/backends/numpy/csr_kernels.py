@@ -156,7 +156,13 @@ def apply_csr(
 
 
 def relax_rows(
-    weights: KeptCsr, sharing: RowSharing, jacobi: Jacobi, rhs: ndarray, x: ndarray | None, width: int, out: ndarray
+    weights: KeptCsr,
+    sharing: RowSharing,
+    jacobi: Jacobi,
+    rhs: ndarray,
+    x: ndarray | None,
+    width: int,
+    out: ndarray,
 ) -> None:
     start = jacobi.steps[:, None] * rhs if x is None else x
     rest = weights.for_scipy @ start
