@@ -91,7 +91,7 @@ def raft_lanczos(trial: Trial) -> dict[str, Any]:
 
 
 def cupy_eigsh(trial: Trial) -> dict[str, Any]:
-    """From CuPy 14.3 on its tolerance is relative, which L's zero never meets. So it gets the top of top - L."""
+    """From CuPy 14.3 its tolerance is relative, which L's zero never meets. So it solves top - L."""
     matrix, _, top = _operator(trial, reflected=True)
     eigsh = import_module("cupyx.scipy.sparse.linalg").eigsh
     tolerance_unit = top if np.lib.NumpyVersion(trial.backend.xp.__version__) >= "14.3.0" else 1

@@ -2,12 +2,14 @@
 
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from sklearn.base import ClusterMixin
 from sklearn.cluster import KMeans
-from sklearn.metrics import pairwise_distances_argmin
+from sklearn.metrics import euclidean_distances, pairwise_distances_argmin
 from sklearn.neighbors import NearestNeighbors
 
 from .backends import NumpyBackend
@@ -21,7 +23,10 @@ from .progress import Listener
 from .result import Eigenmap
 
 _RESTARTED_ROWS = 20_000  # on which k-means is tried `n_init` times. The best try goes on with all the rows
+_LEAST_SHARE = 1e-3  # of the weight of a new point's main cluster, under which another is not near it
 _OWN_OPTIONS = ("n_clusters", "n_init", "tol", "max_iter")
+# What `predict` prepares for each result. scikit-learn lets it change nothing in the estimator.
+_WITH_MEMBERSHIPS: WeakKeyDictionary[Eigenmap, Eigenmap] = WeakKeyDictionary()
 
 
 class SpectralClustering(ClusterMixin, GraphEstimator):
@@ -95,21 +100,20 @@ class SpectralClustering(ClusterMixin, GraphEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Cluster the rows of X. `y` is ignored."""
-        check_count("n_clusters", self.n_clusters)
-        check_count("n_init", self.n_init)
+        count, n_init = check_count("n_clusters", self.n_clusters), check_count("n_init", self.n_init)
         self._record_features(X)
         result = self._eigenmap(X)
         directions = _directions(result.embedding)
-        if result.n_connected_components < self.n_clusters:
-            centers = _k_means(directions, self.n_clusters, self.n_init, draw_seed(self.random_state))
+        if result.n_connected_components < count:
+            centers = _k_means(directions, count, n_init, draw_seed(self.random_state))
             nearest = pairwise_distances_argmin(directions, centers)
-            clusters = np.arange(self.n_clusters)
+            clusters = np.arange(count)
         else:  # each component is a single point of the embedding
             nearest = to_host(result.component_labels)
             firsts = np.unique(nearest, return_index=True)[1]
             centers, clusters = directions[firsts], self._clusters_of_components(X, nearest)
 
-        sizes = np.bincount(clusters[nearest], minlength=self.n_clusters)
+        sizes = np.bincount(clusters[nearest], minlength=count)
         self._centers = centers
         self._center_labels = np.argsort(np.argsort(-sizes, kind="stable")).astype(np.int32)[clusters]
         self.result_ = result
@@ -118,10 +122,28 @@ class SpectralClustering(ClusterMixin, GraphEstimator):
         return self
 
     def predict(self, X: Any) -> Array:
-        """The clusters of new points, which `Eigenmap.transform` places. A fitted point gets its own."""
-        embedding = self._fitted_result(X).transform(X, self.device)
-        nearest = pairwise_distances_argmin(_directions(embedding), self._centers)
-        return Origin.of(X).restore(self._center_labels[nearest], NumpyBackend())
+        """The clusters of new points, which `Eigenmap.transform` places. A fitted point gets its own.
+
+        Each gets the nearest centre among the clusters that its neighbours are in.
+        """
+        count = len(self._fitted_result(X).eigenvalues)
+        placed = to_host(self._with_memberships().transform(X, self.device))
+        gaps = euclidean_distances(_directions(placed[:, :count]), self._centers)
+        shares = placed[:, count:]
+        gaps[(shares <= _LEAST_SHARE * shares.max(axis=1, keepdims=True))[:, self._center_labels]] = np.inf
+        return Origin.of(X).restore(self._center_labels[gaps.argmin(axis=1)], NumpyBackend())
+
+    def _with_memberships(self) -> Eigenmap:
+        """With a further column for each cluster. Its eigenvalue is 0, so it is extended by a plain mean."""
+        if (result := self.result_) not in _WITH_MEMBERSHIPS:
+            members = to_host(self.labels_)[:, None] == np.arange(self._center_labels.max() + 1)
+            columns = np.hstack([to_host(result.embedding), members])
+            _WITH_MEMBERSHIPS[result] = replace(
+                result,
+                embedding=Origin.of(result.embedding).restore(columns, NumpyBackend()),
+                eigenvalues=np.append(result.eigenvalues, np.zeros(members.shape[1])),
+            )
+        return _WITH_MEMBERSHIPS[result]
 
     def _eigenmap(self, X: Any) -> Eigenmap:
         solver = SolverOptions(n_components=max(self.n_clusters - 1, 1), tol=self.tol, max_iter=self.max_iter)
@@ -138,7 +160,7 @@ class SpectralClustering(ClusterMixin, GraphEstimator):
 
     def _clusters_of_components(self, X: Any, components: np.ndarray) -> np.ndarray:
         """The largest are the clusters. The graph says nothing of the others, so each joins the nearest."""
-        count, total = self.n_clusters, int(components.max()) + 1
+        count, total = int(self.n_clusters), int(components.max()) + 1
         clusters = np.where(np.arange(total) < count, np.arange(total), 0)
         if count in (1, total):
             return clusters

@@ -7,11 +7,14 @@ import numpy as np
 from .backends import Backend, csr
 from .backends.records import Array
 from .backends.sparse_rows import by_column, restricted
-from .extension import Averages, Links, means_of, weighted_sums
+from .extension import Averages, Links, means_of, pull_of, weighted_sums
 from .graph.definition import CosineDefinition
 from .inputs.points import direction_rounding
 from .inputs.sparse_points import read_directions
 from .neighbors.duplicates import projection
+
+_NEAR = 0.02  # radians, within which a fitted row draws a new one to its own coordinates
+_CANDIDATES = 2  # for that, on each side in the order of the keys
 
 
 class CosineExtension:
@@ -32,13 +35,18 @@ class CosineExtension:
         weights = restricted(backend, queries.matrix, self._columns)
         links = Links(len(queries), None, csr.Product(backend, weights))
         sums = weighted_sums(backend, links, lambda _: self._feature_sums, None)[:, 1:]
-        # A fitted row of the same direction has nearly the same key, so it is next to this one's place.
-        after, coincident = xp.searchsorted(self._keys, projection(backend, queries)), -1
-        for places in (xp.maximum(after - 1, 0), xp.minimum(after, len(self._keys) - 1)):
+        # A fitted row of nearly the same direction has nearly the same key, so it is near this one's place.
+        after, near_sums = xp.searchsorted(self._keys, projection(backend, queries)), xp.zeros_like(sums)
+        for offset in range(-_CANDIDATES, _CANDIDATES):
+            places = xp.clip(after + offset, 0, len(self._keys) - 1)
             partners = self._order[places]
-            is_same = queries.squared_gaps(self._points, partners) <= direction_rounding(queries.dtype)
-            coincident = xp.where(is_same, partners, coincident)
-        return Averages(means_of(backend, sums), sums[:, 0], coincident)
+            gaps = queries.squared_gaps(self._points, partners)
+            pulls = pull_of(backend, gaps, _NEAR**2, direction_rounding(queries.dtype)) * (
+                places == after + offset
+            )
+            near_sums[:, 0] += pulls
+            near_sums[:, 1:] += pulls[:, None] * embedding[partners]
+        return Averages(means_of(backend, sums), sums[:, 0], near_sums)
 
     def interpolate(self, data: Any, columns: Array) -> NoReturn:
         raise ValueError(

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .backends import Backend, csr
 from .backends.panels import panel_width
-from .backends.records import INDICATOR, Array, Csr
+from .backends.records import INDICATOR, Array, Csr, Summary
 from .backends.sparse_rows import SparseRows
 from .graph.definition import GraphDefinition, MatrixDefinition, PointsDefinition
 from .graph.precomputed import read_affinities
@@ -16,6 +17,7 @@ from .graph.rows import Rows, inverse_of
 from .graph.soft import Scales, SoftWeights
 from .graph.weight_function import WeightFunction
 from .inputs import read_new_points, read_new_sparse_points
+from .inputs.new_rows import check_new_rows, summarize_entries
 from .inputs.points import direction_rounding
 from .laplacian.operator import product_of
 from .neighbors.kd_order import kd_order
@@ -25,6 +27,8 @@ from .neighbors.tiles import TileSearch, pair_tiles
 from .radius.local import local_radii
 
 _LISTED_EDGES = 1 << 19  # up to which a list of the edges beats tiles, however few the fitted points
+_NEAR = 0.25  # of a point's radius over the root of the degree, which on a surface is about the spacing
+COINCIDENT = 2.0**200  # a pull that rounds all else away, and whose products are exact
 
 
 class Averages(NamedTuple):
@@ -32,7 +36,8 @@ class Averages(NamedTuple):
 
     means: Array  # weighted; zero where there is no neighbour
     degrees: Array
-    coincident: Array | None  # the input row of a fitted point at the same place, or -1; None if none has one
+    # The sums of [1, values] over any fitted points that are very near, weighted by `pull_of`.
+    near_sums: Array | None
 
 
 @dataclass
@@ -59,6 +64,11 @@ class Extension:
         self._scale = product_of(self._multiplicities, definition.density_scale)
         backend.synchronize()  # before a thread on another stream can use them
 
+    @cached_property
+    def fitted_range(self) -> Summary:
+        assert isinstance(self._definition, PointsDefinition)
+        return summarize_entries(self._backend, self._definition.points)
+
     def average(self, data: Any, embedding: Array) -> Averages:
         """With the graph's own weights. Identical rows have the same coordinates, so their first serves."""
         definition = self._definition
@@ -79,13 +89,11 @@ class Extension:
             links = queries.soft_links(SoftWeights(definition.soft_dim), scales)
         else:
             links = queries.links(definition.weight_function)
-        sums = weighted_sums(queries.backend, links, values_at, self._scale)
-        sums, coincident = sums[queries.positions], queries.coincident_nodes()
-        if coincident is not None:
-            coincident = self._backend.xp.where(coincident < 0, -1, self._firsts[coincident])[
-                queries.positions
-            ]
-        return Averages(means_of(self._backend, sums), sums[:, 0] * definition.weight_unit, coincident)
+        sums = weighted_sums(queries.backend, links, values_at, self._scale)[queries.positions]
+        near_sums = None
+        if pulls := queries.near_links():
+            near_sums = weighted_sums(queries.backend, pulls, values_at, None)[queries.positions]
+        return Averages(means_of(self._backend, sums), sums[:, 0] * definition.weight_unit, near_sums)
 
     def interpolate(self, data: Any, columns: Array) -> Averages:
         """With the paper's ψ for weights, and no density correction."""
@@ -120,6 +128,11 @@ class _Queries:
         is_sparse = isinstance(definition.points, SparseRows)
         read = read_new_sparse_points if is_sparse else read_new_points
         points = read(extension._backend, data, definition.metric, dtype, unit)
+        if definition.metric != "cosine":
+            check_new_rows(extension._backend, points, definition.points, extension.fitted_range, unit)
+        self._near_share = _NEAR**2 / max(extension._mean_degree, 1)
+        least, greatest, _ = extension.fitted_range
+        self._squared_extent = points.shape[1] * (greatest - least) ** 2  # which a radius may far exceed
         self._rounding = direction_rounding(dtype) if definition.metric == "cosine" else 0.0
         n_edges = extension._mean_degree * len(points)
         search = definition.open_search(extension._backend, n_edges)
@@ -154,24 +167,33 @@ class _Queries:
         scales = soft.scales(backend, edges, self._squared_radii)
         return _listed(backend, soft.weigh(backend, edges, scales, node_scales))
 
-    def coincident_nodes(self) -> Array | None:
-        backend, xp, edges = self.backend, self.backend.xp, self._edges
+    def near_links(self) -> Links | None:
+        """The pulls of the fitted points that are very near, if any is."""
+        backend, edges = self.backend, self._edges
+        reaches = self._near_share * backend.xp.minimum(self._squared_radii, self._squared_extent)
+        reaches = backend.xp.maximum(reaches, self._rounding)
         if edges is None:
-            edges = self._search.within(self._points, xp.full_like(self._squared_radii, self._rounding))
-        if not len(edges.data) or (least := backend.summarize(edges.data).least) > self._rounding:
+            edges = self._search.within(self._points, reaches)
+        else:
+            edges = csr.select(backend, edges, edges.data <= reaches[csr.rows_of(backend, edges)])
+        if not len(edges.data):
             return None
-        nodes = _first_within(backend, edges, self._rounding)
-        if self._rounding and least == 0:  # an exact match comes first
-            exact = _first_within(backend, edges, 0.0)
-            nodes = xp.where(exact < 0, nodes, exact)
-        return nodes
+        pulls = pull_of(backend, edges.data, reaches[csr.rows_of(backend, edges)], self._rounding)
+        return _listed(backend, edges._replace(data=pulls))
 
 
-def _first_within(backend: Backend, edges: Csr, squared_distance: float) -> Array:
-    """In each row, or -1. Some row has one."""
-    xp, near = backend.xp, csr.select(backend, edges, edges.data <= squared_distance)
-    firsts = near.indices[xp.minimum(near.indptr[:-1], len(near.indices) - 1)]
-    return xp.where(csr.row_lengths(near) > 0, firsts, -1)
+def pull_of(
+    backend: Backend, squared_distances: Array, squared_reaches: Array | float, rounding: float
+) -> Array:
+    """The weight of a fitted point's own values, against 1 for the Nyström extension's.
+
+    It is 0 from the reach on and grows without bound towards the point, so a new point that approaches a
+    fitted one approaches its values. Within the squared distance `rounding` the two coincide, and an exact
+    match comes first.
+    """
+    xp, distances = backend.xp, squared_distances.astype(np.float64)
+    shares = xp.clip(distances / xp.maximum(squared_reaches, distances + 1e-300), 1 / COINCIDENT, 1)
+    return xp.where(distances > rounding, 1 / shares - 1, xp.where(distances > 0, COINCIDENT, COINCIDENT**2))
 
 
 def _listed(backend: Backend, weights: Csr) -> Links:

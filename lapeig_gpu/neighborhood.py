@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from functools import cached_property
+from functools import cached_property, partial
 from numbers import Real
 from typing import Any, NoReturn, Self
 
@@ -16,8 +16,9 @@ from .eigen.embedding import Components, embed
 from .errors import INPUT, DisconnectedGraphWarning, IfOffered, Message, Option
 from .graph.built import BuiltGraph
 from .graph.definition import Definition
-from .graph.functions import apply_laplacian, smooth
+from .graph.functions import apply_laplacian, smooth, smooth_adjoint
 from .inputs import Origin
+from .inputs.gradients import apply_linear
 from .inputs.values import read_values
 from .options import GraphOptions, SolverOptions, check_together
 from .progress import Listener, Reporter
@@ -94,7 +95,8 @@ class NeighborhoodGraph:
     def laplacian(self) -> LinearOperator:
         """L, which is never formed. `graph.laplacian @ values` takes n or (n, c) values.
 
-        The result is the kind of array that `values` is, on its device, and float32 if that is.
+        The result is the kind of array that `values` is, on its device, and float32 if that is. PyTorch's
+        gradients pass through.
         """
         if not self._group.is_alone:  # SciPy's solvers would take a rank's rows for all
             refuse("The operator `laplacian`")
@@ -117,15 +119,16 @@ class NeighborhoodGraph:
         t : float
             The time, in steps of the random walk. An eigenvector is scaled by 1 / (1 + t λ).
         tol : float
-            The estimated root-mean-square error of a column of u, over the standard deviation of that
-            column of `values`. Both are weighted by degree.
+            The estimated root-mean-square error of a column of u, over that column's own standard
+            deviation within the graph's components. Both are weighted by degree.
         max_iter : int
             Iterations before `ConvergenceError`.
 
         Returns
         -------
         array
-            u, with the shape, kind and device of `values`. It is float32 if they are.
+            u, with the shape, kind and device of `values`. It is float32 if they are. PyTorch's
+            gradients pass through.
 
         Examples
         --------
@@ -135,14 +138,19 @@ class NeighborhoodGraph:
         >>> bool(np.std(smoothed - X[:, 0]) < 0.05)
         True
         """
-        with self._group.job(), self._backend.activate():
-            if isinstance(t, bool) or not (isinstance(t, Real) and 0 <= t < math.inf):
-                raise ValueError(f"t must be a finite number of 0 or more, not {t!r}.")
-            SolverOptions(tol=tol, max_iter=max_iter)
-            columns, restore = read_values(self._backend, values, self._built.rows.count)
-            width = {"The number of columns of values": columns.shape[1]}
-            check_same(self._group, {"t": t, "tol": tol, "max_iter": max_iter} | width)
-            return restore(smooth(self._built, columns, float(t), tol, max_iter))
+
+        def solve(values: Any, is_adjoint: bool) -> Array:
+            with self._group.job(), self._backend.activate():
+                if isinstance(t, bool) or not (isinstance(t, Real) and 0 <= t < math.inf):
+                    raise ValueError(f"t must be a finite number of 0 or more, not {t!r}.")
+                iterations = SolverOptions(tol=tol, max_iter=max_iter).max_iter
+                columns, restore = read_values(self._backend, values, self._built.rows.count)
+                width = {"The number of columns of values": columns.shape[1]}
+                check_same(self._group, {"t": t, "tol": tol, "max_iter": max_iter} | width)
+                operation = smooth_adjoint if is_adjoint else smooth
+                return restore(operation(self._built, columns, float(t), tol, iterations))
+
+        return apply_linear(partial(solve, is_adjoint=False), partial(solve, is_adjoint=True), values)
 
     def eigenmap(
         self,
@@ -252,6 +260,9 @@ class _LaplacianOperator(LinearOperator):
         return super().dot(x) if isinstance(x, LinearOperator) or np.isscalar(x) else self._matmat(x)
 
     def _matmat(self, values: Any) -> Any:
+        return apply_linear(self._multiply, self._multiply, values)  # L is symmetric
+
+    def _multiply(self, values: Any) -> Any:
         backend = self._built.backend
         with backend.activate():
             columns, restore = read_values(backend, values, self.shape[0])

@@ -42,8 +42,16 @@ def _check_choice(name: str, value: Any, *choices: str) -> None:
     _check(name, value, _is_among(value, *choices), f"one of {', '.join(map(repr, choices))}")
 
 
-def check_count(name: str, value: Any) -> None:
+def check_count(name: str, value: Any) -> int:
+    """As a Python integer, since NumPy's small ones overflow."""
     _check(name, value, _is_integer(value, 1), "a positive integer")
+    return int(value)
+
+
+def _widen_integers(options: Any) -> None:
+    for name, value in vars(options).items():
+        if isinstance(value, np.integer):
+            object.__setattr__(options, name, int(value))
 
 
 def check_device(device: Any) -> None:
@@ -85,6 +93,7 @@ class GraphOptions:
     recall: float = 1.0
 
     def __post_init__(self) -> None:
+        _widen_integers(self)
         self._check_each()
         self._check_together()
 
@@ -139,6 +148,7 @@ class SolverOptions:
     max_iter: int = 500
 
     def __post_init__(self) -> None:
+        _widen_integers(self)
         check_count("n_components", self.n_components)
         _check_choice("laplacian", self.laplacian, "normalized", "unnormalized")
         drop = self.drop_null_space

@@ -197,9 +197,9 @@ def laplacian_eigenmaps(
             check_verbose(verbose)
             seed, reporter = draw_seed(random_state), Reporter(verbose)
             return mesh_eigenmap(backend, X, faces, graph_options, solver_options, seed, reporter)
-        return _build(backend, X, graph_options, n_components, random_state, verbose)._eigenmap(
-            solver_options
-        )
+        return _build(
+            backend, X, graph_options, solver_options.n_components, random_state, verbose
+        )._eigenmap(solver_options)
 
 
 @contextmanager

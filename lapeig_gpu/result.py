@@ -1,6 +1,8 @@
 """What the library returns."""
 
+import math
 from dataclasses import dataclass, field, fields
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,7 +13,7 @@ from .backends import Backend, NumpyBackend, select_backend
 from .backends.records import Array
 from .cosine_extension import CosineExtension
 from .distributed.agreement import refuse
-from .extension import Averages, Extension
+from .extension import COINCIDENT, Averages, Extension
 from .graph.definition import CosineDefinition, Definition, MeshDefinition, PointsDefinition
 from .inputs import Origin, check_shape, home_of, move, to_host, to_numeric
 from .inputs.values import read_values
@@ -20,8 +22,9 @@ from .options import check_device
 
 _Extension = Extension | CosineExtension | MeshExtension
 
-_SMALL_DIVISOR = 0.1  # of the degree; dividing by less would magnify a new point's noise tenfold
-_SMALL_COSINE_DIVISOR = 1e-6  # among all pairs every divisor is small, but so is the noise of a mean
+# Nyström's divisor is left out where it is under the noise of a mean over the neighbours, taken within these.
+_LEAST_NOISE, _MOST_NOISE = 1e-6, 0.1
+_OVERSHOOT = 2  # times a column's largest entry, past which a small divisor has only magnified noise
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +103,8 @@ class Eigenmap:
         return self._definition.recall if isinstance(self._definition, PointsDefinition) else 1.0
 
     def transform(self, X: Any, device: str | None = None) -> Array:
-        """Place new points by the Nyström extension. A fitted point gets its own coordinates.
+        """Place new points by the Nyström extension. A fitted point gets its own coordinates,
+        and one beside it lands beside them.
 
         Parameters
         ----------
@@ -127,11 +131,28 @@ class Eigenmap:
         _check_neighbours(backend, averages, self.search)
         xp, values = backend.xp, backend.to_device(self.eigenvalues)
         divisors = 1 - (values if self._normalized else values / averages.degrees[:, None])
-        least = _SMALL_COSINE_DIVISOR if isinstance(self._definition, CosineDefinition) else _SMALL_DIVISOR
-        extended = averages.means / xp.where(abs(divisors) < least, 1, divisors)
-        if (rows := averages.coincident) is not None:
-            extended = xp.where(rows[:, None] >= 0, embedding[rows], extended)
+        extended = averages.means / xp.where(abs(divisors) < self._noise, 1, divisors)
+        limits = backend.to_device(self._limits)
+        extended = xp.clip(extended, -limits, limits)
+        if (near := averages.near_sums) is not None:
+            extended = (extended * (near[:, :1] < COINCIDENT) + near[:, 1:]) / (1 + near[:, :1])
         return extended.astype(embedding.dtype, copy=False)
+
+    @property
+    def _noise(self) -> float:
+        """It comes from which points happen to be neighbours, so there is none where all are.
+
+        Rows of affinities have no fitted point to be drawn to, so only the true divisor returns a fitted
+        one's coordinates.
+        """
+        n = len(self.embedding)
+        if self.search in ("cosine", "precomputed"):
+            return _LEAST_NOISE
+        return min(max(math.sqrt(max(n / self.n_edges - 1 / n, 0)), _LEAST_NOISE), _MOST_NOISE)
+
+    @cached_property
+    def _limits(self) -> np.ndarray:
+        return _OVERSHOOT * abs(to_host(self.embedding)).max(axis=0).astype(np.float64)
 
     def interpolate(self, values: ArrayLike, X: Any, device: str | None = None) -> Array:
         """The paper's Λ_ε: smooth weighted means, at new points, of values given at the fitted ones.

@@ -69,7 +69,7 @@ def diffmap(
         raise ValueError(
             f"diffmap takes an AnnData object, not {type(adata).__name__}. Use laplacian_eigenmaps."
         )
-    check_count("n_comps", n_comps)
+    n_comps = check_count("n_comps", n_comps)
     if n_comps < 3:
         raise ValueError(f"n_comps must be at least 3, since it counts the steady state, not {n_comps}.")
     job = {"device": device, "random_state": random_state, "verbose": verbose}
@@ -133,7 +133,7 @@ def _new_graph(
     points = points.to_memory() if hasattr(points, "to_memory") else to_host(points)  # from a file, or a card
     points = points.tocsr() if scipy.sparse.issparse(points) else np.asarray(points)
     if n_neighbors is not None:
-        check_count("n_neighbors - 1", n_neighbors - 1)
+        n_neighbors = 1 + check_count("n_neighbors - 1", n_neighbors - 1)
     if n_neighbors or not {"affinity", "max_neighbors"} & options.keys():
         # Once the density is divided out, soft weights would let loosely tied cells take whole columns.
         options = {"radius": 0, "min_neighbors": (n_neighbors or _NEIGHBORS) - 1} | options

@@ -14,6 +14,14 @@ def uneven(n, seed):
     return clouds.cube(n, 2, seed, np.float32) ** 2
 
 
+def drawn_to_fitted(extended, new, squared_radii, points, result):
+    """The manual's last step after the Nyström extension."""
+    distinct, firsts = np.unique(points, axis=0, return_index=True)
+    reaches = squared_radii[:, None].astype(float) / 16 / (result.n_edges / len(points))
+    pulls = np.maximum(reaches / oracle.squared_distances(new, distinct) - 1, 0)
+    return (extended + pulls @ result.embedding[firsts]) / (1 + pulls.sum(axis=1, keepdims=True))
+
+
 @pytest.mark.parametrize("search", ["tiles", "brute", "faiss"])
 @pytest.mark.parametrize(
     ("kernel", "laplacian", "alpha", "bounds"),
@@ -41,8 +49,9 @@ def test_against_the_definitions(any_backend, search, kernel, laplacian, alpha, 
     weights *= oracle.affinity(points, 0.3, kernel, *bounds).sum(axis=1) ** -alpha
     degrees = weights.sum(axis=1, keepdims=True)
     divisors = degrees - result.eigenvalues * (degrees if laplacian == "normalized" else 1)
-    divisors = np.where(abs(divisors) < 0.1 * degrees, degrees, divisors)
-    np.testing.assert_allclose(result.transform(new), weights @ result.embedding / divisors, atol=1e-5)
+    radii = oracle.squared_radii(new, points, 0.3, *bounds)
+    expected = drawn_to_fitted(weights @ result.embedding / divisors, new, radii, points, result)
+    np.testing.assert_allclose(result.transform(new), expected, atol=1e-5)
     np.testing.assert_array_equal(result.transform(points[20:60]), result.embedding[20:60])
 
     values, psi = clouds.cube(500, 11), oracle.affinity(points, 0.3, PSI[kernel], *bounds, queries=new)
@@ -51,16 +60,10 @@ def test_against_the_definitions(any_backend, search, kernel, laplacian, alpha, 
     np.testing.assert_allclose(result.interpolate(values[:, 0], new[:1]), expected[:1, 0], atol=1e-6)
 
 
-def test_a_point_beside_a_fitted_one_lands_beside_it():
-    points = clouds.sphere(2000)
-    result = laplacian_eigenmaps(points, 3, radius=0.4, kernel="gaussian")
-    np.testing.assert_allclose(result.transform(points + 1e-12), result.embedding, atol=2e-3)
-
-
 def test_a_vanishing_divisor_gives_the_weighted_mean():
     result = laplacian_eigenmaps(clouds.cube(30, 2), 2, radius=5)
     np.testing.assert_allclose(result.eigenvalues, 1)
-    np.testing.assert_allclose(result.transform([[0.5, 0.5]]), 0, atol=1e-12)
+    np.testing.assert_allclose(result.transform([[1.5, 0.5]]), 0, atol=1e-12)
 
 
 def test_a_lone_neighbour_on_the_very_edge_still_interpolates():

@@ -11,8 +11,8 @@ FILES = sorted(path.name for path in KERNEL_FOLDER.glob("*.cu"))
 USUAL, DOUBLE_POINTS = {"HELD": 4}, {"REAL": "double"}
 WIDEST = {"REAL": "double", "VALUE": "double", "STORED": 0, "ONE_RADIUS": 0, "DIM": 8}
 
-# On sm_90, for float32 vectors and either kind of points. Any other kernel may take 64. A multiprocessor has room
-# for 32 warps of 64 registers, 20 of 96, 16 of 128, 12 of 168 and 8 of 255.
+# On sm_90, for float32 vectors and either kind of points. Any other kernel may take 64. A multiprocessor
+# has room for 32 warps of 64 registers, 20 of 96, 16 of 128, 12 of 168 and 8 of 255.
 MOST_REGISTERS = {
     **dict.fromkeys(["apply_shorts", "chart_neighbors", "coarsen_tiles", "count_edges", "mask_tiles"], 96),
     **dict.fromkeys(

@@ -1,4 +1,4 @@
-"""A hub or a common word holds up no launch: no thread of a GPU makes more than its share of a long row's loads."""
+"""A hub or a common word holds up no launch: no thread of a GPU makes too many of a long row's loads."""
 
 import math
 from unittest import mock

@@ -1,4 +1,4 @@
-"""No kernel races, reads outside its arrays or reads what nothing wrote. `--check-races` tries all the other tests."""
+"""No kernel races, reads outside its arrays, or reads what nothing wrote."""
 
 from unittest import mock
 

@@ -1,11 +1,14 @@
 """A wild value is named in an error or harms no other row, and unusual but sound points are accepted."""
 
+import re
+
 import numpy as np
 import pytest
+import scipy.sparse
 from scipy.stats import spearmanr
 from sklearn.datasets import make_swiss_roll
 
-from lapeig_gpu import laplacian_eigenmaps
+from lapeig_gpu import laplacian_eigenmaps, neighborhood_graph
 from lapeig_gpu.backends import NumpyBackend, select_backend
 from lapeig_gpu.inputs import read_points
 
@@ -90,12 +93,27 @@ def test_ordinary_points_cost_one_pass_and_a_sample(emulation):
     assert "reduction" not in {signature[0] for signature in COMPILED}
 
 
-@pytest.mark.parametrize("search", ["tiles", "brute"])
-def test_wild_new_points_move_no_other(search):
-    result = laplacian_eigenmaps(ROLL.astype("f4"), search=search)
-    clean = result.transform(ROLL[:60] + 0.01)
-    for value in (-9999, 999999999):
-        placed = result.transform(spoiled("f8", value, 3)[:60] + 0.01)
-        np.testing.assert_allclose(placed[20:], clean[20:], atol=1e-5)
+@pytest.mark.parametrize("value", [-9999, 65535, 3e9, 7777, -60])
+@pytest.mark.parametrize("is_sparse", [False, True])
+def test_a_new_row_is_refused_if_a_fit_would_refuse_it(device, is_sparse, value):
+    def form(rows):
+        return scipy.sparse.csr_array(np.pad(rows, ((0, 0), (0, 40)))) if is_sparse else rows
+
+    points, new = ROLL[:300].astype("f4"), ROLL[300:330].astype("f4")
+    result = laplacian_eigenmaps(form(points), device=device)
+    clean, new[17, 1] = result.transform(form(new)), value
+    try:
+        neighborhood_graph(form(np.vstack([new, points])), device="cpu")
+    except ValueError as refusal:
+        with pytest.raises(ValueError, match=re.escape(str(refusal))):
+            result.transform(form(new))
+        assert value not in (7777, -60)
+    else:
+        np.testing.assert_allclose(result.transform(form(new))[:17], clean[:17], atol=1e-5)
+        assert value in (7777, -60)
+
+
+def test_new_points_far_beyond_the_fitted_ones():
+    result = laplacian_eigenmaps(ROLL.astype("f4"))
     with pytest.raises(ValueError, match="at row 17, column 1, far beyond"):
         result.transform(spoiled("f4", 9.96921e36, 3))

@@ -57,7 +57,7 @@ def rows_of(backend: Backend, matrix: Csr) -> Array:
 
 
 def _segments(backend: Backend, indptr: Array, bound: int, split: int, of_all_rows: bool) -> RowSharing:
-    """Cuts the rows into segments if some are too long for `split` work items. None is longer than `bound`."""
+    """Cuts rows into segments if some are too long for `split` work items. No row exceeds `bound`."""
     most = backend.longest_row * split
     if bound <= most or (longest := backend.summarize(lengths := indptr[1:] - indptr[:-1]).greatest) <= most:
         return RowSharing(split)
@@ -78,7 +78,7 @@ def row_sums(backend: Backend, indptr: Array, data: Array, indices: Array | None
 
     size = len(data if indices is None else indices) if len(indptr) > 1 else 0
     _, starts, rows, length, _ = _segments(backend, indptr, size, split=1, of_all_rows=True)
-    if starts is None:
+    if starts is None or rows is None:
         return add_up(indptr, indices, data)
     firsts = indptr[rows] + length * (xp.arange(len(rows)) - starts[rows])
     return add_up(starts, None, add_up(xp.concatenate([firsts, indptr[-1:]]), indices, data))
@@ -186,8 +186,9 @@ class Product:
         backend, sharing, width = self._backend, self._sharing, Constant(out.shape[1])
         matrix = self.matrix if out.dtype == self.matrix.data.dtype else self._in_other_precision
         if sharing.segment_row is not None:
-            sharing = sharing._replace(sums=backend.empty((len(sharing.segment_row), width), out.dtype))
-            backend.launch("sum_segments", len(sharing.segment_row), matrix, sharing, *terms)
+            n_segments = len(sharing.segment_row)
+            sharing = sharing._replace(sums=backend.empty((n_segments, width), out.dtype))
+            backend.launch("sum_segments", n_segments, matrix, sharing, *terms)
         backend.launch(kernel, self.n_rows * sharing.split, matrix, sharing, *arguments, width, out)
         return out
 

@@ -16,6 +16,7 @@ from ..backends.panels import add_scaled, sum_columns
 from ..backends.records import Array, Subspace, blocks_of
 from ..multigrid.cycle import Cycle
 from ..multigrid.hierarchy import Level
+from ..multigrid.hubs import HubCycle
 from .rayleigh_ritz import rayleigh_ritz
 
 ZERO = 1e-12  # of ‖L‖; a smaller eigenvalue counts as zero
@@ -29,6 +30,7 @@ _FLOAT32_TOL = 3e-7
 _RIDGE = {np.dtype(np.float32): 1e-5, np.dtype(np.float64): 1e-11}  # well above a Gram matrix's rounding
 _OPTIMISM = 2  # the preconditioner falls short of the inverse, and the estimate of the error with it
 _STALL = 12  # iterations in which the error must halve
+_SLOW = 16  # iterations after which hubs are suspected
 _RESTART = 40  # iterations after which the recurrences are replaced by products
 
 
@@ -77,7 +79,7 @@ def measure(level: Level, vectors: Array) -> Outcome:
 
 
 class _Iteration:
-    def __init__(self, cycle: Cycle, start: Array, count: int, tol: float) -> None:
+    def __init__(self, cycle: Cycle | HubCycle, start: Array, count: int, tol: float) -> None:
         level, (panels, n, width), dtype = cycle.level, start.shape, start.dtype
         self._cycle, self._level, self._backend, self._tol = cycle, level, level.backend, tol
         self._mass, self.x, self._lx = level.mass_in(dtype), start, level.backend.empty(start.shape, dtype)
@@ -138,14 +140,23 @@ class _Iteration:
                 active.append(panel)
         return active
 
+    def _sizes(self, values: np.ndarray) -> np.ndarray:
+        """What the errors are relative to.
+
+        Under a wide kernel all the values lie just under that of a vector on one node, and only their
+        distance from that tells their vectors apart.
+        """
+        lone_node = self._level.own_quotients.total / self._level.size
+        return np.clip(10 * (lone_node - values), values / 100, values)
+
     def _relative_error(self, panel: int, excess: np.ndarray) -> float:
         """`excess` is r'M r for the preconditioner M, which is about how far each value is too high."""
         zero = ZERO * self._level.norm
         values = np.maximum(self.values[panel], zero)
         # Error along a nearby eigenvector hardly shows in the residual, hence the gap to the last guard.
         gaps = np.maximum(1 - values / max(self.values.max(), zero), self._level.laplacian.least_gap)
-        errors = _OPTIMISM * excess / (values * gaps)
-        errors[self.values[panel] < zero / 100] = 0  # a Ritz value is an upper bound
+        errors = _OPTIMISM * excess / (self._sizes(values) * gaps)
+        errors[abs(self.measured[panel]) < zero / 100] = 0  # a Rayleigh quotient is an upper bound
         worst = errors[self._is_wanted[panel]].max(initial=0)
         return float(worst) if np.isfinite(worst) else math.inf
 
@@ -191,13 +202,20 @@ def lobpcg(
     level, state = cycle.level, _Iteration(cycle, start, count, tol)
     del start
     candidates, iteration, last_error, lowest_active = state.all_panels, 0, math.inf, 0
+    next_check = _SLOW
     history: list[float] = []  # the errors of the lowest panel that is not locked
     while True:
         needs_float64 = state.values.min() < _FLOAT32_VALUE * level.norm or _has_stalled(history)
-        if needs_float64 and state.x.dtype == np.float32:
+        successor: Cycle | HubCycle | None = None
+        if iteration == next_check:
+            successor = HubCycle.for_crowd(level, cycle.width, state.values.max(), tol)
+            next_check = -1 if successor else 2 * iteration
+        if not successor and needs_float64 and state.x.dtype == np.float32:
+            successor = Cycle(level, cycle.width, np.float64)
+        if successor:
             vectors = state.x
             del state
-            state = _Iteration(Cycle(level, cycle.width, np.float64), _in_float64(level, vectors), count, tol)
+            state = _Iteration(successor, _in_float64(level, vectors), count, tol)
             del vectors
             candidates, history = state.all_panels, []
 

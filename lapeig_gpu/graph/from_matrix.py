@@ -1,6 +1,7 @@
 """The graph of an affinity matrix that the caller supplies."""
 
 import math
+import warnings
 from typing import Any
 
 from ..backends import Backend
@@ -10,6 +11,7 @@ from ..neighbors.choosing import is_small
 from ..progress import Reporter
 from .built import BuiltGraph
 from .definition import MatrixDefinition
+from .distances import looks_like_distances
 from .precomputed import symmetric_affinities
 from .rows import Rows
 
@@ -25,6 +27,12 @@ def graph_of_matrix(backend: Backend, matrix: Any, alpha: float, reporter: Repor
         affinity = csr_affinity(backend, weights._replace(data=weights.data / peak), alpha)
         if not backend.summarize(affinity.laplacian.diagonal).greatest:
             raise ValueError("The affinity matrix joins no two points: all is zero off its diagonal.")
+        if looks_like_distances(backend, weights):
+            warnings.warn(
+                "The affinity matrix looks like distances: its diagonal is zero, and close nodes have its "
+                "smallest entries. Affinities are largest between close nodes, as in exp(-(D / width) ** 2).",
+                stacklevel=4,
+            )
     definition = MatrixDefinition(
         density_scale=None if affinity.density_scale is None else affinity.density_scale * peak**-alpha,
         weight_unit=1.0,

@@ -58,6 +58,13 @@ def smooth(graph: BuiltGraph, columns: Array, t: float, tol: float, max_iter: in
     return result
 
 
+def smooth_adjoint(graph: BuiltGraph, columns: Array, t: float, tol: float, max_iter: int) -> Array:
+    """The transpose of `smooth`, which is symmetric but for the degrees."""
+    degrees = graph.degrees()
+    degrees = graph.backend.xp.where(degrees > 0, degrees, 1)[:, None]
+    return (degrees * smooth(graph, columns / degrees, t, tol, max_iter)).astype(columns.dtype, copy=False)
+
+
 def _through_nodes(
     graph: BuiltGraph, columns: Array, dtype: Any, step: Callable[[Array], Array], factor: float
 ) -> tuple[Array, Array | None]:

@@ -1,5 +1,6 @@
 """The arrays, tables and tensors of other libraries, as NumPy or CuPy arrays."""
 
+import sys
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,11 @@ def is_sparse(data: Any) -> bool:
 
 def home_of(data: Any) -> Backend:
     """The backend of the device that holds `data`."""
+    if library_of(data) == "jax" and isinstance(data, sys.modules["jax"].core.Tracer):
+        raise TypeError(
+            "lapeig_gpu needs an array's values, which JAX hides inside jit, grad and vmap. Call it outside "
+            "them, or work with jax.experimental.sparse.BCOO.from_scipy_sparse(graph.affinity_matrix())."
+        )
     index = cuda_index_of(data)
     return NumpyBackend() if index is None and library_of(data) != "cudf" else select_backend("cuda", index)
 

@@ -48,7 +48,8 @@ def read_sparse_points(backend: Backend, data: Any, metric: str) -> tuple[Sparse
         return _unit_rows(backend, matrix), 1.0
     unit = working_unit(abs(largest_entry(summary)))
     if len(matrix.data):
-        _check_extreme_columns(backend, matrix, summary, unit)
+        reduced, columns = extreme_columns(backend, matrix, summary)
+        check_wild_values(backend, reduced, summary, unit, drops_strays=False, column_numbers=columns)
     return _in_unit(backend, matrix, unit), unit
 
 
@@ -112,8 +113,8 @@ def _unit_rows(backend: Backend, matrix: Csr, option: str = "metric") -> SparseR
     return points
 
 
-def _check_extreme_columns(backend: Backend, matrix: Csr, summary: Summary, unit: float) -> None:
-    """The columns of the least and greatest entries are checked whole, and one more stands for the rest."""
+def extreme_columns(backend: Backend, matrix: Csr, summary: Summary) -> tuple[Array, list[int]]:
+    """The columns of the least and greatest entries, dense, with one more for the rest; and their numbers."""
     xp, rows = backend.xp, csr.rows_of(backend, matrix)
     columns = sorted({first_entry(backend, matrix, matrix.data == value)[1] for value in summary[:2]})
     reduced, is_other = (
@@ -127,4 +128,4 @@ def _check_extreme_columns(backend: Backend, matrix: Csr, summary: Summary, unit
     others = SparseRows(backend, matrix._replace(data=matrix.data * is_other))
     with np.errstate(over="ignore"):
         reduced[:, -1] = xp.minimum(xp.sqrt(others.dots(others.matrix.data)), abs(largest_entry(summary)) / 2)
-    check_wild_values(backend, reduced, summary, unit, drops_strays=False, column_numbers=columns)
+    return reduced, columns

@@ -6,7 +6,6 @@ harm, at the least and the greatest entry. For ordinary points, a sample of rows
 
 import re
 from collections.abc import Sequence
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -51,23 +50,34 @@ def check_wild_values(
 
     Where the points are only some of the input's columns, `column_numbers` says which.
     """
-    named = partial(_named, backend, points, column_numbers or range(points.shape[1]))
+    if found := find_wild_value(backend, points, summary, unit, drops_strays):
+        flags = points == found[0]
+        (_, _, column, row), count = find_first(backend, flags), int(backend.summarize_all(flags).total)
+        others = f" and {count - 1:,} other place(s)" if count > 1 else ""
+        column = column_numbers[column] if column_numbers else column
+        raise wild_value_error(*found, f"row {row}, column {column}{others}")
+
+
+def find_wild_value(
+    backend: Backend, points: Array, summary: Summary, unit: float, drops_strays: bool = False
+) -> tuple[float, str] | None:
+    """The summary's least or greatest value, and the harm that it does."""
     n = backend.group.sum(len(points))
     bulk, precision = _sample_bulk(backend, points, n, unit), np.finfo(points.dtype)
     # Neighbours are about a thousandth of the spread apart.
     if unit > 1 and 0 < bulk.spread / unit < 1000 * float(precision.smallest_normal) ** 0.5:
         harm = f"beside which the distances between the other rows vanish in {points.dtype}"
-        raise named(largest_entry(summary), harm)
+        return largest_entry(summary), harm
     for value in () if drops_strays else (summary.greatest, summary.least):
-        if _is_marker(value, points.dtype) and _stands_apart(backend, points, value, bulk):
-            raise named(value, "a usual marker of missing data, and far from all the rest")
+        if is_marker(value, points.dtype) and _stands_apart(backend, points, value, bulk):
+            return value, "a usual marker of missing data, and far from all the rest"
         # Distances from so far away round to steps of this size, and each step holds its share of the points.
         offsets = [abs(value - median) for median in (bulk.low, bulk.high)]
         step = float(precision.eps) * max(offsets)
         is_suspect = min(offsets) > _FAR * bulk.spread and step * n > _NEAREST * bulk.spread
         if is_suspect and _ties_with_many(backend, points, n, value, unit):
-            harm = f"so far from the other rows that {points.dtype} cannot tell which are nearest"
-            raise named(value, harm)
+            return value, f"so far from the other rows that {points.dtype} cannot tell which are nearest"
+    return None
 
 
 def _sample_bulk(backend: Backend, points: Array, n: int, unit: float) -> _Bulk:
@@ -84,7 +94,7 @@ def _gathered(backend: Backend, values: np.ndarray) -> np.ndarray:
     return np.concatenate(backend.group.share(values))
 
 
-def _is_marker(value: float, dtype: np.dtype) -> bool:
+def is_marker(value: float, dtype: np.dtype) -> bool:
     """-9999, 999.9 and the like. In float32, eight nines and more round to a power of ten."""
     size = abs(value)
     if dtype == np.float32 and size in (1e8, 1e9, 1e10):
@@ -126,13 +136,6 @@ def _ties_with_many(backend: Backend, points: Array, n: int, value: float, unit:
     return len(np.unique(_gathered(backend, backend.to_host(some)), axis=0)) > most
 
 
-def _named(
-    backend: Backend, points: Array, column_numbers: Sequence[int], value: float, harm: str
-) -> ValueError:
-    flags = points == value
-    (_, _, column, row), count = find_first(backend, flags), int(backend.summarize_all(flags).total)
-    place = f"row {row}, column {column_numbers[column]}" + (
-        f" and {count - 1:,} other place(s)" if count > 1 else ""
-    )
+def wild_value_error(value: float, harm: str, place: str) -> ValueError:
     remedy = "If it marks missing data, drop or impute those rows. Otherwise rescale that column."
     return ValueError(Message(INPUT, f" has {value:g} at {place}, {harm}. {remedy}"))

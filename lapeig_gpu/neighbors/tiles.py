@@ -41,7 +41,8 @@ def _pack(backend: Backend, values: Array, levels: int) -> tuple[Array, Array, A
 def _pack_points(backend: Backend, points: Array, levels: int) -> Tiles:
     """As yet without radii."""
     coordinates, lows, highs = _pack(backend, points, levels)
-    return Tiles(coordinates, lows, highs, None, None, None, *points.shape, backend.as_floats(coordinates))
+    n, dim = points.shape
+    return Tiles(coordinates, lows, highs, None, None, None, n, dim, backend.as_floats(coordinates))
 
 
 def _with_radii(backend: Backend, tiles: Tiles, packed: Array, least: Array, greatest: Array) -> Tiles:

@@ -65,7 +65,7 @@ def laplace_beltrami(
     >>> spectrum.method, spectrum.eigenvalues.round(1).tolist()
     ('cells', [2.0, 2.0, 2.0, 6.0])
     """
-    check_count("k", k)
+    k = check_count("k", k)
     if isinstance(radius, int | float) and radius <= 0:
         raise ValueError(
             Message(Option("radius"), f" must be 'auto', 'paper' or a positive number, not {radius!r}.")

@@ -1,8 +1,8 @@
 """The product's launcher on real CuPy, with no driver: python -m tests.emulation.driverless [--check]
 
-It checks that the arguments which reach the driver make the emulated kernels give right results, and then times
-a launch. CuPy's modules call each other through tables of C functions, in which the driver's few are replaced
-here. That must happen before CuPy is imported, so this needs a process of its own.
+It checks that the arguments which reach the driver make the emulated kernels give right results, and then
+times a launch. CuPy's modules call each other through tables of C functions, in which the driver's few are
+replaced here. That must happen before CuPy is imported, so this needs a process of its own.
 """
 
 import ctypes
@@ -57,7 +57,7 @@ def _on_device(cupy, value):
 
 
 def _cases():
-    """Between them they have every kind of parameter. Each has its arguments, its result and the right one."""
+    """With every kind of parameter: a kernel, its arguments, its result and the right one."""
     from lapeig_gpu.backends import csr
     from lapeig_gpu.backends.records import Constant, RowSharing, Subspace
 

@@ -1,7 +1,7 @@
 """Checks emulated launches for races, and for reads outside their arrays or of unset memory.
 
-Each launch runs twice: in a random order of warps and lanes, and then watched by shadow.cpp. The two must give
-the same bits. That costs about three times as much as the plain emulation.
+Each launch runs twice: in a random order of warps and lanes, and then watched by shadow.cpp. The two must
+give the same bits. That costs about three times as much as the plain emulation.
 """
 
 import ctypes

@@ -18,8 +18,8 @@ from .arrays import COMPILED, TRAFFIC
 from .install import emulated_cuda
 from .twins import run_by_twins
 
-# Microseconds. A launch is the 3.3 that driverless.py measures, and the driver's 4.3: beside an H100 a bare launch
-# took 5, of which CuPy takes 0.7.
+# Microseconds. A launch is the 3.3 that driverless.py measures, and the driver's 4.3: beside an H100
+# a bare launch took 5, of which CuPy takes 0.7.
 CALLS = {"launch": 7.6, "operation": 12, "fancy index": 16, "sort": 39, "flatnonzero": 79, "cumsum": 26}
 CALLS |= {"download": 12, "upload": 17, "sparse operation": 600, "sparse constructor": 400}
 # Uploads were not timed, so they are priced as pageable downloads.

@@ -78,7 +78,7 @@ def uneven(n):
 
 
 def with_far_outliers(n):
-    """Each outlier's radius reaches points of another rank, whose own radii reach nothing of the outlier's."""
+    """An outlier's radius reaches points of another rank, whose own radii do not reach it."""
     return np.vstack([slab(n), [[1.15, 30], [1.15, -20]]], dtype=np.float32)
 
 

@@ -1,4 +1,4 @@
-"""The product of two CSR matrices. A warp merges each ordinary row, and the terms of a hub's row are sorted."""
+"""The product of two CSR matrices. A warp merges each ordinary row, and a hub's terms are sorted."""
 
 from itertools import pairwise
 
