@@ -3,7 +3,7 @@
 import sys
 from importlib.util import find_spec
 
-_LIBRARIES = ("typer", "rich", "matplotlib", "polyxios", "pyarrow", "trimesh")
+_LIBRARIES = ("typer", "rich", "matplotlib", "meshio", "plyfile", "pyarrow", "trimesh")
 
 
 def main() -> None:

@@ -55,7 +55,7 @@ def in_command_terms(problem: Exception | str, parameters: Collection[str]) -> s
 
 @contextmanager
 def plain_errors(parameters: Collection[str]) -> Iterator[None]:
-    """Prints warnings as single lines, and turns an expected failure into a message and exit status 1."""
+    """Prints warnings as single lines, and turns a failure into a message and exit status 1."""
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: say(
             f"Warning: {in_command_terms(message, parameters)}"
@@ -69,5 +69,12 @@ def plain_errors(parameters: Collection[str]) -> Iterator[None]:
             message = in_command_terms(error, parameters)
         except MemoryError:
             message = "The machine ran out of memory. Use fewer points, fewer components or a smaller radius."
+        except Exception as error:
+            if sys.flags.dev_mode:
+                raise
+            message = (
+                f"Unexpected {type(error).__name__}: {error}. "
+                "Run it again with PYTHONDEVMODE=1 to see where, and report that."
+            )
     say(f"Error: {message}")
     raise SystemExit(1)

@@ -11,8 +11,8 @@ from .options import Json
 
 _LIBRARIES = (
     *("numpy", "scipy", "numba", "scikit-learn", "cupy-cuda12x", "cupy-cuda13x"),
-    *("faiss-gpu", "faiss-cpu", "pyarrow", "polyxios", "trimesh", "matplotlib"),
-    *("laspy", "pypcd4", "pymatreader", "anndata"),
+    *("faiss-gpu", "faiss-cpu", "pyarrow", "meshio", "plyfile", "trimesh", "matplotlib"),
+    *("laspy", "pypcd4", "pymatreader", "anndata", "vtk"),
 )
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..distributed.group import Group
 from .errors import CommandError
-from .files import atomic_output, cannot_write, check_output, partial_path
+from .files import atomic_output, cannot_write, check_output, discarding, partial_path
 from .reading import Dataset
 from .writing import WRITERS, Results, left_out_of_npy
 
@@ -83,19 +83,23 @@ def _write_parquet_part(path: Path, dataset: Dataset, results: Results) -> list[
 def _atomic_folder(path: Path) -> Iterator[Path]:
     target = path.resolve()
     draft, earlier = partial_path(target), partial_path(target)
-    draft.mkdir()
-    try:
+
+    def clean_up() -> None:
+        if earlier.exists() and not target.exists():
+            earlier.rename(target)
+        _remove(draft)
+        _remove(earlier)
+
+    with discarding(clean_up):
+        draft.mkdir()
         yield draft
         if target.exists():
             target.rename(earlier)
-        try:
-            draft.rename(target)
-        except OSError:
-            if earlier.exists():
-                earlier.rename(target)
-            raise
-        if earlier.is_dir():
-            shutil.rmtree(earlier)
-        earlier.unlink(missing_ok=True)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
+        draft.rename(target)
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        path.unlink(missing_ok=True)

@@ -110,18 +110,27 @@ def read_matlab(path: Path, options: ReadOptions) -> Dataset:
     return _from_named(_matlab_arrays(import_extra("pymatreader", "mat").read_mat(path)), options)
 
 
+def predates_anndata_07(file: Any) -> bool:
+    """Such an HDF5 file holds its tables as records, which AnnData converts only as it reads the whole."""
+    return hasattr(file["obs"], "dtype")
+
+
 def read_h5ad(path: Path, options: ReadOptions) -> Dataset:
     """Reads only the chosen matrix and the cells' annotations, since the rest can be far larger."""
-    read = import_extra("anndata.io", "h5ad").read_elem
+    anndata = import_extra("anndata", "h5ad")
     with (
         open_bytes(path) as stream,
         import_extra("h5py", "h5ad").File(stream if is_gzipped(path) else path, "r") as file,
     ):
         groups = ("layers", "obsp", "obsm")  # the last wins a name
-        places = {name: f"{group}/{name}" for group in groups for name in file.get(group, ())}
-        places |= {"X": "X"} if "X" in file else {}
-        key = _choose_key(options.key, [name for name in ("X_pca", "X") if name in places][:1], list(places))
-        matrix, cells = read(file[places[key]]), read(file["obs"])
+        parts, read = file, anndata.io.read_elem
+        if predates_anndata_07(file):
+            whole = anndata.read_h5ad(stream)
+            parts, read = {name: getattr(whole, name) for name in (*groups, "X", "obs")}, lambda part: part
+        matrices = {name: each for group in groups for name, each in parts.get(group, {}).items()}
+        matrices |= {"X": parts["X"]} if parts.get("X") is not None else {}
+        key = _choose_key(options.key, [name for name in ("X_pca", "X") if name in matrices][:1], [*matrices])
+        matrix, cells = read(matrices[key]), read(parts["obs"])
     labels = {cells.index.name or "obs_names": pa.array(cells.index)}
     labels |= {name: pa.array(cells[name]) for name in cells.columns}
     matrix = matrix.tocsr() if hasattr(matrix, "tocsr") else np.asarray(matrix)

@@ -57,11 +57,11 @@ def unlabelled_numbers(table: pa.Table, options: ReadOptions, decimal_mark: str 
     """A sample of the columns of numbers, apart from an index, ids and labels."""
     sample = pa.concat_tables(table.slice(run.start, len(run)) for run in sample_runs(len(table)))
     names, numbers, index = table.column_names, {}, _pandas_index(table)
+    first = naming.count_index(names)
     for place, (name, column) in enumerate(zip(names, sample.combine_chunks().columns, strict=True)):
-        if name not in index and is_numeric(column):
+        if place >= first and name not in index and is_numeric(column):
             values, _ = read_numbers(column, decimal_mark, options.decimal is not None)
-            is_index = place == 0 and not name.strip() and any(names)  # as pandas and R write it in text
-            if not (is_whole(values) and (is_index or is_named(name, naming.LABEL) or _is_padded(column))):
+            if not (is_whole(values) and (is_named(name, naming.LABEL) or _is_padded(column))):
                 numbers[place] = values
     return numbers
 

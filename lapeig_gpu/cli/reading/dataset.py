@@ -37,6 +37,7 @@ class Dataset:
     may_mix_units: bool = False  # as a table's columns may, unlike those of a scan or a matrix
     complete_rows: np.ndarray | None = None  # None if all are
     key: str | None = None  # the name of the array in its file
+    unused_cells: str | None = None  # those of a mesh that counts as its points, as "solid cells"
     group: Group = ALONE  # the ranks that each have consecutive rows of the file
 
     def on_all_rows(self, values: np.ndarray) -> np.ndarray:

@@ -1,7 +1,9 @@
 """Chooses a reader by the file's suffix."""
 
+import os
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from ..errors import CommandError
@@ -9,8 +11,11 @@ from . import arrays, meshes, scans
 from .cleaning import cleaned
 from .dataset import Dataset
 from .delimited import read_delimited
+from .off import read_off
 from .parquet import read_parquet
+from .ply import read_ply
 from .sources import FormatError, ReadOptions, format_suffix
+from .vtk import read_vtk
 
 _TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".xyz", ".pts")
 _READERS: dict[str, Callable[[Path, ReadOptions], Dataset]] = {
@@ -20,11 +25,11 @@ _READERS: dict[str, Callable[[Path, ReadOptions], Dataset]] = {
     ".mat": arrays.read_matlab,
     ".mtx": arrays.read_matrix_market,
     ".h5ad": arrays.read_h5ad,
-    ".ply": meshes.read_ply,
+    ".ply": read_ply,
     ".obj": meshes.read_obj,
-    ".off": meshes.read_off,
+    ".off": read_off,
     ".stl": meshes.read_stl,
-    ".vtk": meshes.read_vtk,
+    ".vtk": read_vtk,
     **dict.fromkeys((".las", ".laz"), scans.read_las),
     ".pcd": scans.read_pcd,
 }
@@ -41,7 +46,26 @@ def load_dataset(path: Path, options: ReadOptions) -> Dataset:
     dataset = read_file(path, options)
     if (rows := dataset.points.shape[0]) < 2:
         raise CommandError(f"{path} holds {rows} point(s), and a graph needs at least 2.")
+    if dataset.unused_cells:
+        warnings.warn(
+            f"{path} has {dataset.unused_cells}, which lapeig does not use. The result is that of its "
+            "vertices as bare points. For the result of its surface, export that as triangles.",
+            stacklevel=1,
+        )
     return cleaned(dataset, options)
+
+
+@contextmanager
+def _libraries_silenced() -> Iterator[None]:
+    """They warn of textures and the like, which are not used. VTK and Rust also print their own failures."""
+    stderr = os.dup(2)
+    try:
+        with Path(os.devnull).open("wb") as nowhere, warnings.catch_warnings(action="ignore"):
+            os.dup2(nowhere.fileno(), 2)
+            yield
+    finally:
+        os.dup2(stderr, 2)
+        os.close(stderr)
 
 
 def read_file(path: Path, options: ReadOptions) -> Dataset:
@@ -58,15 +82,15 @@ def read_file(path: Path, options: ReadOptions) -> Dataset:
             formats = ", ".join(each[1:].upper() for each in suffixes)
             raise CommandError(f"--{option.replace('_', '-')} applies only to {formats} files. Leave it out.")
     try:
-        with warnings.catch_warnings(action="ignore"):  # of textures, lines and the like, which are not used
+        with _libraries_silenced():
             return _READERS[suffix](path, options)
-    except (CommandError, MemoryError):
+    except (CommandError, MemoryError, KeyboardInterrupt):
         raise
     except PermissionError:
         raise CommandError(f"You may not read {path}. Check its permissions.") from None
     except FormatError as error:
         problem = f"{error}. Export it again"
-    except Exception:  # the libraries raise all kinds, and speak of their own workings
+    except BaseException:  # the libraries speak of their own workings, and Rust's panics are no Exception
         problem = (
             "it is cut short, in another format, or a variant that lapeig does not read. "
             "If its own program opens it, export it from there in another format"

@@ -2,19 +2,17 @@
 
 import csv
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from statistics import mode
 
-import numpy as np
-
 from ..errors import CommandError
-from .names import KNOWN, LABEL, is_named
+from .first_row import is_far, is_series, is_unlike
+from .names import KNOWN, LABEL, count_index, is_named
 from .numbers import MISSING, NUMBER, NUMBER_LIKE
 from .sources import ReadOptions
 
 _SEPARATORS = {"tab": "\t", "semicolon": ";", "pipe": "|", "space": " ", "comma": ","}
 _TYPICAL_ROWS = 20
-_LONG_SERIES = 8  # numbers that do not rise by chance
 
 _is_number = re.compile(NUMBER.format(marks=".,")).match
 _is_number_like = re.compile(NUMBER_LIKE).match
@@ -62,7 +60,14 @@ class Layout:
         if len(names := self._names(line)) != self.width:
             raise CommandError(f"Line {line + 1} does not name {self.width} columns. Give --skip-lines.")
         later = (each for each in self.rows if each > line and not self._is_comment(each))
-        return names, next(later, len(self.lines))
+        start = next(later, len(self.lines))
+        first = next(later, start) if self.is_count(start) else start
+        if header is None and self._first_row_passes(is_far, first):
+            raise CommandError(
+                f"Line {first + 1} ({self.lines[first][:60]}) lies far from the rows below it, as a total or "
+                "a second header would. Delete it, or give --header if it is a point."
+            )
+        return names, start
 
     def decimal_mark(self) -> str:
         cells = [row[p].strip() for row in self.rows.values() if len(row) == self.width for p in self.numeric]
@@ -103,7 +108,7 @@ class Layout:
     def _is_worded(self, names: list[str]) -> bool:
         """Whether a word stands over each column of numbers, except perhaps an index."""
         words = self.values(names)
-        is_full = len(names) == self.width and len(words) >= len(self.numeric) - (not names[0].strip())
+        is_full = len(names) == self.width and len(words) >= len(self.numeric) - count_index(names)
         return is_full and bool(words) and not _count_numbers(words)
 
     def _merit_as_header(self, line: int) -> tuple[bool, int]:
@@ -115,17 +120,32 @@ class Layout:
         """For a first row with numbers. Only a series beside an index, from pandas, is beyond doubt."""
         row = self._names(line)
         values, others = self.values(row), [other for other in self.typical if other is not self.rows[line]]
-        is_series = _is_series(values) and not any(_is_series(self.values(other)) for other in others)
-        is_series |= len(values) > 2 and values == [str(number) for number in range(len(values))]
-        if is_series and not row[0]:
+        counts_columns = len(values) > 2 and values == [str(number) for number in range(len(values))]
+        if not row[0] and (counts_columns or _stands_out(is_series, values, map(self.values, others))):
             return True
-        names_an_id = _names_an_id(row) and not any(map(_names_an_id, others))
-        if is_series or names_an_id or _count_numbers(values) < len(values):
+        if (
+            counts_columns
+            or _count_numbers(values) < len(values)
+            or _stands_out(is_series, values, map(self.values, others))
+            or _stands_out(_names_an_id, row, others)
+            or _stands_out(lambda cells: not cells[0].strip(), row, others)
+            or self._first_row_passes(is_unlike, line)
+        ):
             raise CommandError(
                 f"Line {line + 1} ({self.lines[line][:60]}) could be column names or data. "
                 f"Give --header or --no-header, or --skip-lines {line + 1} if it is a title."
             )
         return False
+
+    def _first_row_passes(self, test: Callable[[list[list[str]]], bool], line: int) -> bool:
+        """`test` gets the cells that should be numbers, from this line on."""
+        rows = [row for each, row in self.rows.items() if each >= line and len(row) == self.width]
+        has_cells = len(self.rows.get(line, ())) == self.width
+        return has_cells and test([[row[place].strip() for place in self.numeric] for row in rows])
+
+
+def _stands_out(test: Callable[[list[str]], bool], row: list[str], others: Iterable[list[str]]) -> bool:
+    return test(row) and not any(map(test, others))
 
 
 def _filled(cells: Iterable[str]) -> list[str]:
@@ -138,16 +158,6 @@ def _count_numbers(cells: list[str]) -> int:
 
 def _names_an_id(row: list[str]) -> bool:
     return any(is_named(cell, LABEL) for cell in row)
-
-
-def _is_series(cells: list[str]) -> bool:
-    """Whether numbers rise as years, wavelengths or 0, 1, 2 do."""
-    if len(cells) < 2 or not all(map(_is_number, cells)):
-        return False
-    with np.errstate(all="ignore"):
-        steps = np.diff([float(cell.replace(",", ".").replace("−", "-")) for cell in cells])
-    is_even = len(steps) > 1 and np.allclose(steps, steps[0], atol=0)
-    return steps.min() > 0 and (is_even or "".join(cells).isdecimal() or len(cells) >= _LONG_SERIES)
 
 
 def find_layout(lines: list[str], options: ReadOptions) -> Layout:

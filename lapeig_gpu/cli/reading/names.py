@@ -40,6 +40,11 @@ def axis_places(names: list[str]) -> list[int]:
     return [plain.index(axis) for axis in "xyz" if axis in plain]
 
 
+def count_index(names: list[str]) -> int:
+    """The columns without a name before those that have one, which is how pandas and R write an index."""
+    return next((place for place, name in enumerate(names) if name.strip()), 0)
+
+
 def abridged(names: list[str], most: int = 8) -> str:
     if len(names) <= most:
         return ", ".join(names)

@@ -18,7 +18,6 @@ from .parquet import from_arrow, open_folder
 from .sources import ReadOptions, format_suffix, is_gzipped
 
 SUFFIXES = (".npy", ".parquet")
-_READ_ERRORS = (OSError, ValueError, EOFError, CommandError, pa.ArrowException)
 
 _Rows: TypeAlias = np.ndarray | pa.Table
 
@@ -77,9 +76,9 @@ def load_part(group: Group, path: Path, options: ReadOptions) -> Dataset | None:
         file = _open_npy(path) if format_suffix(path) == ".npy" else _open_parquet(path)
         own = range(*(file.n_rows * rank // group.size for rank in (group.rank, group.rank + 1)))
         rows, n_rows = file.read(own), file.n_rows
-    except MemoryError:  # Arrow's is one of the others too
+    except MemoryError:
         raise
-    except _READ_ERRORS:
+    except Exception:
         n_rows = 0
     if group.min(n_rows) < 2:
         return None

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
 
 from .dataset import Dataset, from_scan, from_table
+from .names import axis_places
 from .sources import ReadOptions, check_count, import_extra, open_bytes
 from .tables import table_of
 
@@ -35,7 +36,7 @@ def read_pcd(path: Path, options: ReadOptions) -> Dataset:
             records = np.loadtxt(file, metadata.derive(size=(8,) * len(metadata.size)).build_dtype(), ndmin=1)
     check_count(len(records), metadata.points)
     fields = {name: records[name] for name in records.dtype.names if not name.startswith("#")}  # not padding
-    if not {"x", "y", "z"} <= fields.keys():
+    if len(axes := [[*fields][place] for place in axis_places([*fields])]) < 3:
         return from_table(table_of(fields), options)  # descriptors, such as histograms of normals
-    attributes = {name: values for name, values in fields.items() if name not in ("x", "y", "z")}
-    return from_scan(structured_to_unstructured(records[["x", "y", "z"]]), attributes, options)
+    attributes = {name: values for name, values in fields.items() if name not in axes}
+    return from_scan(structured_to_unstructured(records[axes]), attributes, options)

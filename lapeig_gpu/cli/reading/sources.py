@@ -1,9 +1,10 @@
 """What all readers share: options, gzip, optional libraries and the message for a broken file."""
 
 import gzip
+import re
 from dataclasses import dataclass
 from importlib import import_module
-from io import BufferedIOBase
+from io import BufferedIOBase, TextIOWrapper
 from pathlib import Path
 from typing import Any
 
@@ -43,6 +44,17 @@ def open_bytes(path: Path) -> BufferedIOBase:
     return gzip.open(path) if is_gzipped(path) else path.open("rb")
 
 
+def read_bytes(path: Path) -> bytes:
+    with open_bytes(path) as file:
+        return file.read()
+
+
+def read_without_comments(path: Path) -> str:
+    """For formats whose data are ASCII, so that the encoding of names and comments does not matter."""
+    with TextIOWrapper(open_bytes(path), "utf-8-sig", errors="replace") as file:  # type: ignore[type-var]
+        return re.sub(r"#.*", "", file.read())
+
+
 def arrow_reader(data: Any) -> pa.BufferReader:
     """Over a copy that Arrow owns. Its threads abort the process if they free a Python object at exit."""
     sink = pa.BufferOutputStream()
@@ -60,5 +72,5 @@ def import_extra(module: str, extra: str) -> Any:
         return import_module(module)
     except ImportError:
         raise CommandError(
-            f'This format needs {module}. In the lapeig_gpu folder, run: pip install ".[{extra}]"'
+            f'This format needs the {extra} extra. In the lapeig_gpu folder, run: pip install ".[{extra}]"'
         ) from None
