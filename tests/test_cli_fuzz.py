@@ -44,7 +44,7 @@ def test_damage(name, rounds=40):
             with missing_values_named(dataset := load(name)):
                 np.asarray_chkfinite(dataset.points)
         except CommandError as error:
-            assert not re.search("Error|Arrow|polyxios|dtype|object|NoneType", str(error)), seed
+            assert not re.search("Error|Arrow|dtype|object|NoneType", str(error)), seed
             # A text table is never a mystery.
             assert name in HOUSES or name.endswith("pcd") or UNEXPLAINED not in str(error), seed
 

@@ -1,14 +1,10 @@
 """Whether a first row of numbers resembles those below it. Rows are lists of cells, as they were written."""
 
-import re
-
 import numpy as np
 
 _LONG_SERIES = 8  # numbers that are not in order by chance
 _LEAST_ROWS = 8  # that show what a row is like
 _FAR = 2  # times the extent of the other rows
-
-_find_decimals = re.compile(r"[.,](\d*[1-9])").search
 
 
 def _number(cell: str) -> float:
@@ -47,7 +43,9 @@ def _is_rounder(rows: list[list[str]]) -> bool:
     """Whether the first has different numbers, as names are, with under half the decimals of any other."""
 
     def decimals(row: list[str]) -> int:
-        return sum(len(found[1]) for found in map(_find_decimals, row) if found)
+        """To 12 digits, since 0.30000000000000004 was meant as 0.3."""
+        numbers = (np.format_float_positional(_number(cell), 12, fractional=False) for cell in row)
+        return sum(len(number.partition(".")[2].rstrip("0")) for number in numbers)
 
     first, *others = rows
     if (

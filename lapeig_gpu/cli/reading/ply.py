@@ -2,8 +2,8 @@
 
 import codecs
 import re
-import shutil
 import tempfile
+import warnings
 from contextlib import suppress
 from itertools import groupby, takewhile
 from pathlib import Path
@@ -21,29 +21,39 @@ _NOT_SOLID = ("face", "tristrips", "edge", "range_grid")
 
 
 def read_ply(path: Path, options: ReadOptions) -> Dataset:
+    """plyfile is fast only on a binary file that it can map, so any other is first copied into one."""
     with open_bytes(path) as file, tempfile.TemporaryFile() as copy:
         stored = b"".join(takewhile(lambda line: line.strip() != b"end_header", file))
-        if (header := _readable(stored)) == stored and not is_gzipped(path):
-            elements = _parse(file)
-        else:  # plyfile is fast only on a file that it can map
-            copy.write(header + b"end_header" + (b"\r\n" if header.endswith(b"\r\n") else b"\n"))
-            if b"format ascii" in header:
-                copy.writelines(filter(bytes.strip, file))
-            shutil.copyfileobj(file, copy)
-            elements = _parse(copy)
+        header, is_text = _plain(stored), bool(re.search(rb"format\s+ascii", stored))
+        if header == stored and not (is_text or is_gzipped(path)):
+            return _from_elements(_parse(file), stored, options)
+        copy.write((_of_doubles(header) if is_text else header) + b"end_header\n")
+        copy.write(_text_as_doubles(file.read()) if is_text else file.read())
+        elements = _parse(copy)
+        if is_text and copy.read(1):
+            raise FormatError("it has more numbers than its header states")
         return _from_elements(elements, stored, options)
 
 
-def _readable(header: bytes) -> bytes:
-    """In ASCII, and without empty elements, which cannot be mapped."""
+def _plain(header: bytes) -> bytes:
+    """In ASCII, with bare line ends, and without empty elements, which cannot be mapped."""
     header = re.sub(rb"[\x80-\xff]+", b"_", header.removeprefix(codecs.BOM_UTF8))
-    header = re.sub(rb"(?m)^element\s+\S+\s+0\s+(property.*\n)*", b"", header)
-    # Text can have more digits than its declared type, which would round map coordinates.
-    return (
-        re.sub(rb"property\s+(?!list)\w+", b"property double", header)
-        if b"format ascii" in header
-        else header
-    )
+    return re.sub(rb"(?m)^element\s+\S+\s+0\n(property.*\n)*", b"", re.sub(rb"\s*\n", b"\n", header))
+
+
+def _of_doubles(header: bytes) -> bytes:
+    """Text can have more digits than its declared type, which would round map coordinates."""
+    header = re.sub(rb"property\s+(?!list)\w+", b"property double", header)
+    header = re.sub(rb"property\s+list\s+\w+\s+\w+", b"property list double double", header)
+    return re.sub(rb"format\s+ascii", b"format binary_little_endian", header)
+
+
+def _text_as_doubles(text: bytes) -> memoryview:
+    try:
+        with warnings.catch_warnings(action="error"):  # before version 2.3, NumPy only warns
+            return np.fromstring(text.strip(), "<f8", sep=" ").data
+    except (ValueError, DeprecationWarning):
+        raise FormatError("it has text among its numbers") from None
 
 
 def _parse(file: Any) -> dict[str, np.ndarray]:
@@ -51,9 +61,7 @@ def _parse(file: Any) -> dict[str, np.ndarray]:
 
     def read(lengths: dict[str, int]) -> dict[str, np.ndarray]:
         file.seek(0)
-        with open(file.fileno(), "rb", closefd=False) as view:  # plyfile closes what it reads as text
-            view.seek(0)
-            return {each.name: each.data for each in PlyData.read(view, known_list_len={"face": lengths})}
+        return {each.name: each.data for each in PlyData.read(file, known_list_len={"face": lengths})}
 
     try:
         for size in (3, 4):  # faces of one size are read at once
@@ -65,7 +73,16 @@ def _parse(file: Any) -> dict[str, np.ndarray]:
 
 
 def _corner_lists(records: np.ndarray) -> Any:
-    return next((records[name] for name in _CORNERS if name in (records.dtype.names or ())), None)
+    """An array or a list of them, or None if the element has none."""
+    for lists in (records[name] for name in _CORNERS if name in (records.dtype.names or ())):
+        if not is_whole(np.concatenate(lists) if lists.dtype == object else lists):
+            raise FormatError("a face names a vertex by a fraction")
+        return (
+            [each.astype(np.intp).tolist() for each in lists]
+            if lists.dtype == object
+            else np.array(lists, np.intp)
+        )
+    return None
 
 
 def _from_elements(elements: dict[str, np.ndarray], header: bytes, options: ReadOptions) -> Dataset:
@@ -87,6 +104,6 @@ def _from_elements(elements: dict[str, np.ndarray], header: bytes, options: Read
         raise FormatError("its faces have no list named vertex_indices")
     faces = cells.get("face", [])
     for strips in cells.get("tristrips", []):
-        runs = (run for is_gap, run in groupby(strips.tolist(), lambda corner: corner == -1) if not is_gap)
+        runs = (run for is_gap, run in groupby(strips, lambda corner: corner == -1) if not is_gap)
         faces = [*faces, *(triangle for run in runs for triangle in strip_triangles([*run]))]
     return from_mesh(vertices, faces, attributes, options)
