@@ -8,8 +8,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import meshio
 import numpy as np
-import polyxios
+import plyfile
 import pyarrow as pa
 import pypcd4
 import scipy.io
@@ -36,6 +37,11 @@ def _read_xyz(path: Path) -> np.ndarray:
     return _matrix(csv.read_csv(path, unnamed, csv.ParseOptions(delimiter=" ")))
 
 
+def _read_ply(path: Path) -> np.ndarray:
+    vertices = plyfile.PlyData.read(path)["vertex"]
+    return np.stack([vertices[axis] for axis in "xyz"], axis=1)
+
+
 LIBRARIES: dict[str, Callable[[Path], Any]] = {
     "labelled.csv": _read_csv,
     "labelled.csv.gz": _read_csv,
@@ -43,9 +49,9 @@ LIBRARIES: dict[str, Callable[[Path], Any]] = {
     "aligned.xyz": np.loadtxt,
     "labelled.parquet": lambda path: _matrix(parquet.read_table(path)),
     "points.mtx": scipy.io.mmread,
-    "points.obj": polyxios.read,
-    "points.off": polyxios.read,
-    "binary.ply": lambda path: polyxios.read(path).vertices.astype("f4"),  # as the file has them
+    "points.obj": meshio.read,
+    "points.off": partial(np.loadtxt, skiprows=2),
+    "binary.ply": _read_ply,
     "binary.pcd": lambda path: pypcd4.PointCloud.from_path(path).numpy(),
     "points.npy": np.load,
     "points.mat": scipy.io.loadmat,

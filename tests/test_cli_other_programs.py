@@ -231,6 +231,7 @@ def test_mixed_polygons_and_lists(name):
         assert dataset.passed["red"].to_pylist() == (list(range(200, 209)) if "ply" in name else [1] * 9)
 
 
+@pytest.mark.filterwarnings("ignore:.*solid cells")
 def test_a_mesh_without_polygons_is_its_points():
     Path("bare.ply").write_bytes(ply("binary_little_endian", polygons=[]))
     meshio.write_points_cells("solid.vtk", HOUSE, [("tetra", [[0, 1, 2, 3]])], point_data={"v": HOUSE})

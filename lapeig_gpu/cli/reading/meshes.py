@@ -32,7 +32,7 @@ def from_mesh(vertices: np.ndarray, faces: Any, attributes: dict[str, Any], opti
     if corners.shape[1:] == (4,) and _are_tetrahedra(corners):
         return from_bare_vertices("tetrahedra", vertices, attributes, options)
     with np.errstate(invalid="ignore"):  # a missing coordinate is reported later
-        triangles = triangulate(np.nan_to_num(vertices), faces)
+        triangles = triangulate(vertices, faces)
     return from_scan(vertices, attributes, options, triangles)
 
 

@@ -23,7 +23,9 @@ _NOT_SOLID = ("face", "tristrips", "edge", "range_grid")
 def read_ply(path: Path, options: ReadOptions) -> Dataset:
     """plyfile is fast only on a binary file that it can map, so any other is first copied into one."""
     with open_bytes(path) as file, tempfile.TemporaryFile() as copy:
-        stored = b"".join(takewhile(lambda line: line.strip() != b"end_header", file))
+        stored = b"".join(takewhile(lambda line: bytes(line).strip() != b"end_header", file))
+        if b"\rend_header" in stored:
+            raise FormatError("its lines end in a carriage return alone")
         header, is_text = _plain(stored), bool(re.search(rb"format\s+ascii", stored))
         if header == stored and not (is_text or is_gzipped(path)):
             return _from_elements(_parse(file), stored, options)

@@ -1,6 +1,7 @@
 """Legacy VTK files, through VTK's own reader."""
 
 import codecs
+import faulthandler
 import multiprocessing
 import re
 from itertools import pairwise
@@ -52,6 +53,7 @@ def _parse_in_a_process(data: bytes) -> _Mesh:
 
 
 def _send_parsed(data: bytes, receiver: Any, sender: Any) -> None:
+    faulthandler.disable()
     receiver.close()  # or sending would wait for ever once the command has been stopped
     try:
         sender.send(_parse(data))
@@ -67,7 +69,7 @@ def _parse(data: bytes) -> _Mesh:
     if re.match(rb"(?i).*\n.*\n\s*ascii", data):
         # Text can have more digits than its declared type, which would round map coordinates.
         data = re.sub(rb"(?i)(\n\s*(?:points|[xyz]_coordinates)\s+\d+\s+)float", rb"\1double", data)
-    reader = vtkDataSetReader(read_from_input_string=True)
+    reader: Any = vtkDataSetReader(read_from_input_string=True)
     reader.SetBinaryInputString(data, len(data))
     for kind in _ATTRIBUTES:
         getattr(reader, f"ReadAll{kind}On")()
@@ -107,7 +109,8 @@ def _cells(mesh: Any) -> tuple[np.ndarray, ...] | None:
         return (np.empty(0, int),) * 3
     if mesh.GetMaxSpatialDimension() == 3:
         return None
-    grid = mesh if mesh.IsA("vtkUnstructuredGrid") else vtkAppendFilter()(mesh)  # lists any kind's cells
+    list_cells: Any = vtkAppendFilter()
+    grid = mesh if mesh.IsA("vtkUnstructuredGrid") else list_cells(mesh)
     arrays = grid.GetCellTypes(), grid.GetCells().GetOffsetsArray(), grid.GetCells().GetConnectivityArray()
     return tuple(map(_to_numpy, arrays))
 
@@ -120,7 +123,8 @@ def _polygons(types: np.ndarray, offsets: np.ndarray, corners: np.ndarray) -> An
     corners[third], corners[third + 1] = corners[third + 1], corners[third]
     if types.min() >= _TRIANGLE and _STRIP not in types and np.ptp(np.diff(offsets)) == 0:
         return corners.reshape(len(types), -1)
-    listed, polygons = corners.tolist(), []
+    listed = corners.tolist()
+    polygons: list[list[int]] = []
     for kind, (start, end) in zip(types.tolist(), pairwise(offsets.tolist()), strict=True):
         if kind >= _TRIANGLE:
             polygons += strip_triangles(listed[start:end]) if kind == _STRIP else [listed[start:end]]
