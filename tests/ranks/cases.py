@@ -79,7 +79,7 @@ def uneven(n):
 
 def with_far_outliers(n):
     """An outlier's radius reaches points of another rank, whose own radii do not reach it."""
-    return np.vstack([slab(n), [[1.15, 30], [1.15, -20]]], dtype=np.float32)
+    return np.vstack([slab(n), [[0.5, 300], [1.8, -200]]], dtype=np.float32)
 
 
 def islands(n):
