@@ -13,6 +13,7 @@ from .errors import Option
 from .graph.from_cosines import graph_of_cosines
 from .graph.from_matrix import graph_of_matrix
 from .graph.from_points import graph_of_points
+from .graph.near_copies import merge_near_copies
 from .graph.nodes import find_nodes
 from .inputs import Origin, move, to_numeric
 from .mesh.eigenmap import mesh_eigenmap
@@ -243,7 +244,9 @@ def _build(
     else:
         with reporter.stage("order"):
             nodes = find_nodes(backend, data, options)
-        del data
+            del data
+            if options.radius == "auto":  # a given radius asks for the graph of the points as given
+                nodes = merge_near_copies(nodes, options)
         backend, n = nodes.search.backend, nodes.rows.n_nodes
         count = min(n_components or _USUAL_COMPONENTS, nodes.rows.total_nodes)
         reserved = solver_bytes(backend, n, count, np.dtype(backend.vector_dtype).itemsize)

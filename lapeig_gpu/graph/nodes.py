@@ -46,13 +46,25 @@ def find_nodes(backend: Backend, data: Any, options: GraphOptions, drops_strays:
         raise ValueError(Message(given, f" must be at most {dim}, the number of columns of ", INPUT, "."))
     if options.search == "auto" and not drops_strays and stays_sparse(data):
         return _sparse_nodes(backend, data, options)
-    for_rows = backend if is_small(n, 0) and backend.group.is_alone else backend.with_tiles()
-    points, magnitude = read_points(for_rows, data, options.metric, drops_strays)
+    points, magnitude = read_points(_for_rows(backend, n), data, options.metric, drops_strays)
     unit = working_unit(magnitude)
-    points = points if unit == 1 else points / unit
+    return nodes_of_points(backend, points if unit == 1 else points / unit, options, unit)
+
+
+def nodes_of_points(
+    backend: Backend, points: Array | SparseRows, options: GraphOptions, unit: float
+) -> Nodes:
+    """From a point for each row, already checked and in `unit`."""
+    if isinstance(points, SparseRows):
+        return nodes_of_sparse_rows(backend, points, unit)
+    for_rows = _for_rows(backend, len(points))
     if not backend.group.is_alone:
         return _spread_nodes(Partition(for_rows, points), options, unit)
     return _index(backend, points, find_locations(for_rows, points), options, unit)
+
+
+def _for_rows(backend: Backend, n: int) -> Backend:
+    return backend if is_small(n, 0) and backend.group.is_alone else backend.with_tiles()
 
 
 def _spread_nodes(partition: Partition, options: GraphOptions, unit: float) -> Nodes:

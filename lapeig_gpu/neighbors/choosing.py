@@ -8,6 +8,7 @@ from ..backends import Backend
 from ..backends.records import TILE, Array
 from .brute import BruteSearch
 from .faiss import FaissSearch
+from .filtered import FilterSearch
 from .kd_order import boxes_on_host, kd_order, spaced_numbers, spaced_rows, squared_gaps, typical_point
 from .rule import RadiusRule
 from .search import Search
@@ -79,6 +80,15 @@ def search_for_samples(search: Search) -> Search:
         walking = backend.scattered_cost * exact_cost(search, RadiusRule(0, floor=10))
         if walking > n * _filter_cost(backend, dim):
             return BruteSearch(backend, search.points)
+    return search
+
+
+def search_for_radius(search: Search, squared_radius: float) -> Search:
+    """Of the same points. Under a tiny radius, boxes prune even where they do not for the graph."""
+    if isinstance(search, FilterSearch) and not is_small(len(search.points), 0):
+        tiles, rule = TileSearch(search.backend.with_tiles(), search.points), RadiusRule(squared_radius)
+        if exact_cost(tiles, rule) < exact_cost(search, rule):
+            return tiles
     return search
 
 
