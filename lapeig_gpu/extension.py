@@ -76,7 +76,7 @@ class Extension:
             return Averages(means_of(backend, sums), sums[:, 0], None)
         queries = _Queries(self, definition, data)
         if scales := definition.soft_scales:
-            links = queries.soft_links(SoftWeights(definition.soft_dim), scales)
+            links = queries.soft_links(definition.soft_weights, scales)
         else:
             links = queries.links(definition.weight_function)
         sums = weighted_sums(queries.backend, links, values_at, self._scale)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import scipy.linalg
+from scipy.sparse.csgraph import connected_components
 
 KERNELS = {"indicator": np.ones_like, "gaussian": lambda t: np.exp(-t * t)}
 
@@ -32,13 +33,37 @@ def affinity(points, radius, kernel="indicator", floor=0, ceiling=None, queries=
 
 
 def soft_affinity(points, dim, radius, floor, ceiling=None, queries=None):
-    queries = points if queries is None else queries
+    weights = _unbounded_soft_affinity(points, dim, radius, floor, ceiling, points)
+    least = _least_weights(points, weights)
+    if queries is None:
+        least = np.maximum.outer(least, least)
+    else:
+        weights = _unbounded_soft_affinity(points, dim, radius, floor, ceiling, queries)
+    return np.where(weights > 0, np.maximum(weights, least), 0)
+
+
+def _least_weights(points, weights):
+    _, distinct, location = np.unique(points, axis=0, return_index=True, return_inverse=True)
+    is_edge, location = weights > 0, location.ravel()
+    least = np.full(len(points), 10 * max(0.0, is_edge.mean() - is_edge[np.ix_(distinct, distinct)].mean()))
+    for strong in (0.2, 0.5):
+        count, labels = connected_components(weights[np.ix_(distinct, distinct)] > strong)
+        for label in range(count):
+            inside = labels[location] == label
+            if np.sum(labels == label) <= 20 and inside.mean() <= 0.01:
+                exits = weights[inside][:, ~inside]
+                shortfall = 0.15 * weights[inside][:, inside].sum() - exits.sum()
+                least[inside] = np.maximum(least[inside], shortfall / max(1, np.count_nonzero(exits)))
+    return np.minimum(least, 1)
+
+
+def _unbounded_soft_affinity(points, dim, radius, floor, ceiling, queries):
     distances = squared_distances(queries, points)
 
     def one_way(ends, distances):
         last = squared_radii(ends, points, radius, floor, ceiling)
         to_points = squared_distances(ends, points)
-        first = np.where(to_points > (dim > 3) * last[:, None] / 4, to_points, np.inf).min(axis=1)
+        first = np.where(to_points > 0, to_points, np.inf).min(axis=1)
         is_edge = (distances > 0) & (distances <= last[:, None])
         first, last = (np.sqrt(each.astype(float))[:, None] for each in (first, last))
         t = (np.sqrt(distances.astype(float)) - first) / np.maximum(last - first, 1e-3 * last)

@@ -1,16 +1,20 @@
 """With default settings, whatever a user brings gets a good embedding."""
 
+import re
 from functools import partial
 
 import numpy as np
 import pytest
+import scipy.sparse
 from scipy.spatial.distance import pdist
 from scipy.stats import spearmanr
 from sklearn.datasets import load_digits, make_circles, make_swiss_roll
 from sklearn.model_selection import cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 
-from lapeig_gpu import laplacian_eigenmaps
+from lapeig_gpu import GraphTooLargeError, laplacian_eigenmaps, neighborhood_graph
+from lapeig_gpu.backends import NumpyBackend, base
+from lapeig_gpu.graph import from_points
 
 from . import clouds, oracle
 
@@ -151,3 +155,32 @@ def test_the_papers_radius(fit):
     result = fit(clouds.sphere(3000), radius="paper")
     assert result.radius == pytest.approx((np.log(3000) / 3000) ** 0.25)
     assert result.n_widened == result.n_narrowed == 0
+
+
+@pytest.mark.parametrize("kernel", ["indicator", "gaussian"])
+def test_naming_a_kernel_keeps_the_radius_that_alpha_chose(kernel):
+    points = np.random.default_rng(0).normal(size=(1500, 2))
+    plain, named = (neighborhood_graph(points, alpha=1, kernel=each) for each in ("auto", kernel))
+    assert (named.radius, named.n_edges) == (plain.radius, plain.n_edges)
+    assert plain.radius > 1.5 * neighborhood_graph(points).radius
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"search": each} for each in ("tiles", "brute", "faiss")]
+    + [{"recall": 0.9}, {"radius": 0, "search": "brute"}, {"sparse": True}],
+)
+def test_a_floor_that_cannot_fit_is_refused_before_the_search(monkeypatch, options):
+    options, points = dict(options), np.random.default_rng(0).normal(size=(1200, 20))
+    if options.pop("sparse", False):
+        points = scipy.sparse.csr_array(np.pad(points, [(0, 0), (0, 200)]))
+    monkeypatch.setattr(base, "_UNCHECKED_BYTES", 0)
+    monkeypatch.setattr(NumpyBackend, "free_bytes", lambda backend: 30_000_000)
+    with monkeypatch.context() as patch, pytest.raises(GraphTooLargeError) as refusal:
+        patch.setattr(from_points, "node_radii", None)
+        patch.setattr(from_points, "approximate_graph", None)
+        neighborhood_graph(points, min_neighbors=1000, device="cpu", **options)
+    advised = int(re.search(r"min_neighbors=(\d+) would fit", str(refusal.value))[1])
+    assert (
+        neighborhood_graph(points, min_neighbors=advised, device="cpu", **options).n_edges >= 1200 * advised
+    )

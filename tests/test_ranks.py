@@ -33,7 +33,7 @@ _LAUNCHES = {
         "without_masks",
         "cuda_transports",
     ],
-    (3, "emulated"): ["tiles_repeats", "automatic_soft", "scattered", "tiny"],
+    (3, "emulated"): ["tiles_repeats", "automatic_soft", "near_copies", "scattered", "tiny"],
 }
 
 

@@ -125,3 +125,32 @@ def test_with_alpha_the_default_approaches_the_circles_spectrum(concentration, n
     angle = np.random.default_rng(0).vonmises(0, concentration, n)  # densities differ 7 and 55 times
     result = laplacian_eigenmaps(np.column_stack([np.cos(angle), np.sin(angle)]), 4, alpha=1)
     np.testing.assert_allclose(result.manifold_eigenvalues, [1, 1, 4, 4], rtol=0.08)
+
+
+def most_held_by_ten_rows(result):
+    """Of any column's weighted sum of squares."""
+    squares = np.sort(result.degrees[:, None] * result.embedding**2, axis=0)
+    return (squares[-10:].sum(axis=0) / squares.sum(axis=0)).max()
+
+
+@pytest.mark.parametrize("step", [0.25, 0.5, 1])
+@pytest.mark.parametrize("seed", range(4))
+def test_the_tails_of_rounded_data_take_no_column(seed, step):
+    points = np.random.default_rng(seed).normal(size=(2000, 2)) * [2, 1]
+    result = laplacian_eigenmaps(np.round(points / step) * step, 2)
+    assert result.kernel == "soft" and most_held_by_ten_rows(result) < 0.5
+    assert abs(np.corrcoef(result.embedding[:, 0], points[:, 0])[0, 1]) > 0.85
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_tight_handful_takes_no_column(seed):
+    rng = np.random.default_rng(seed)
+    cloud = rng.random((1500, 4)) * [3, 2, 1, 1]
+    points = np.vstack([cloud, cloud[0] + 0.03 * rng.normal(size=(9, 4))])
+    assert most_held_by_ten_rows(laplacian_eigenmaps(points, 4)) < 0.5
+
+
+def test_the_least_weights_are_the_documented_ones(any_backend):
+    points = np.round(4 * heavy_tailed(700, 2))
+    result = laplacian_eigenmaps(points, 2, device=any_backend)
+    oracle.assert_matches(result, oracle.soft_affinity(points, 2, result.radius, 7, 40))

@@ -15,13 +15,15 @@ from ..neighbors.kd_order import spaced_rows
 from ..neighbors.search import Search, weigh
 from ..neighbors.tiles import TileSearch
 from ..radius.local import PROBES
+from .attachment import least_weights
 from .nodes import Nodes
-from .soft import Scales, SoftWeights
+from .soft import Scales, SoftWeights, raised
 from .weight_function import WeightFunction
 
 _TILE_DEGREE = 32  # below it, tiles fall apart into pieces and CSR is faster
 _CSR_BYTES = 40  # an edge, at the peak of assembly and coarsening
 _MASK_SHARE = 0.85  # of the memory that is left; the coarse levels need the rest
+_LEAST_ADVISED_FLOOR = 10  # the automatic one, which a lower one may not replace
 _TILE_POINT_BYTES = 64
 _TILE_BYTES = 6.5 / 1024  # an edge: four bytes for each pair of tiles, and some pairs are nearly empty
 
@@ -41,7 +43,7 @@ def build_affinity(
     weighting: WeightFunction | SoftWeights,
     alpha: float,
     reserved: int,
-) -> tuple[Affinity, Array | None]:
+) -> tuple[Affinity, Scales | None]:
     """Like `affinity_of_edges`, for those of the exact search. `reserved` bytes stay free for the solver."""
     search, multiplicities = nodes.search, nodes.multiplicities
     backend, n = search.backend, len(squared_radii)
@@ -68,25 +70,46 @@ def affinity_of_edges(
     weighting: WeightFunction | SoftWeights,
     alpha: float,
     halo: Halo = NO_HALO,
-) -> tuple[Affinity, Array | None]:
-    """From all the edges. With soft weights, `Scales.nearest` comes too."""
+) -> tuple[Affinity, Scales | None]:
+    """From all the edges. With soft weights, the nodes' scales come too."""
     backend = nodes.search.backend
     if isinstance(weighting, WeightFunction):
         weights = weighted_edges(backend, edges, squared_radii, weighting, halo)
         return csr_affinity(backend, weights, alpha, nodes.multiplicities, halo), None
     scales = weighting.scales(backend, edges, squared_radii)
     weights = weighting.weigh(backend, edges, scales, Scales(*map(halo.extend, scales)))
-    return csr_affinity(backend, weights, 0, nodes.multiplicities, halo), scales.nearest
+    least = least_weights(backend, weights, nodes.multiplicities, halo)
+    weights = raised(backend, weights, least, halo.extend(least))
+    return csr_affinity(backend, weights, 0, nodes.multiplicities, halo), scales._replace(least_weights=least)
+
+
+def check_floor(search: Search, floor: int, is_soft: bool, reserved: int) -> None:
+    """Refuses a floor whose edges alone cannot fit, before any search has begun to list them."""
+    backend, size = search.backend, _graph_bytes(search, floor, may_tile=not is_soft)
+    if backend.group.is_alone and backend.has_room(reserved + int(size)):
+        return
+    if size > (spare := _spare_bytes(backend, reserved)) and floor:
+        problem = _describe_shortage(search, floor, size, spare)
+        # The edges that only the other end chose about double the degree.
+        while floor and _graph_bytes(search, 2 * floor, may_tile=not is_soft) > spare / 2:
+            floor //= 2
+        if floor < _LEAST_ADVISED_FLOOR:
+            raise GraphTooLargeError(f"{problem} Use fewer points or components.")
+        raise GraphTooLargeError(Message(f"{problem} ", Option("min_neighbors", floor), " would fit."))
 
 
 def _check_room(nodes: Nodes, squared_radii: Array, reserved: int, may_tile: bool) -> tuple[float, float]:
     """The mean degree, and the bytes that the graph leaves free."""
     search, backend = nodes.search, nodes.search.backend
-    degree, sharing = _mean_degree(search, squared_radii), backend.group.count_sharing(backend)
-    spare = backend.free_bytes() // sharing - reserved
+    degree, spare = _mean_degree(search, squared_radii), _spare_bytes(backend, reserved)
     if (size := _graph_bytes(search, degree, may_tile)) > spare:
         _refuse(search, squared_radii, degree, size, spare, nodes.unit)
     return degree, spare - size
+
+
+def _spare_bytes(backend: Backend, reserved: int) -> int:
+    sharing = backend.group.count_sharing(backend)
+    return backend.free_bytes() // sharing - reserved
 
 
 def _mean_degree(search: Search, squared_radii: Array) -> float:
@@ -102,15 +125,18 @@ def _graph_bytes(search: Search, degree: float, may_tile: bool = True) -> float:
     return len(search.points) * degree * _CSR_BYTES
 
 
+def _describe_shortage(search: Search, degree: float, size: float, spare: int) -> str:
+    needed, free = describe_bytes(size), describe_bytes(max(spare, 0))
+    return (
+        f"The graph would have about {degree * len(search.points):.2g} edges and take {needed}, "
+        f"but {search.backend.name} has {free} free beside the vectors."
+    )
+
+
 def _refuse(
     search: Search, squared_radii: Array, degree: float, size: float, spare: int, unit: float
 ) -> NoReturn:
-    backend, n = search.backend, len(squared_radii)
-    needed, free = describe_bytes(size), describe_bytes(max(spare, 0))
-    problem = (
-        f"The graph would have about {degree * n:.2g} edges and take {needed}, "
-        f"but {backend.name} has {free} free beside the vectors."
-    )
+    backend, problem = search.backend, _describe_shortage(search, degree, size, spare)
     if _graph_bytes(search, 2) > spare / 2:
         raise GraphTooLargeError(f"{problem} Use fewer points or components.")
     radius = math.sqrt(backend.summarize(squared_radii).greatest) * unit

@@ -86,6 +86,7 @@ class PointsDefinition(_Definition):
     nodes: Array  # of each input row
     squared_radii: Array
     squared_nearest: Array | None = None  # to each node's nearest neighbour, where the weights are soft
+    least_weights: Array | None = None  # of each node's soft edges. Format 2 has none
     soft_dim: int = 0  # the dimension that those were shaped for
     squared_radius: float
     floor: int
@@ -115,7 +116,14 @@ class PointsDefinition(_Definition):
 
     @property
     def soft_scales(self) -> Scales | None:
-        return None if self.squared_nearest is None else Scales(self.squared_nearest, self.squared_radii)
+        if self.squared_nearest is None:
+            return None
+        return Scales(self.squared_nearest, self.squared_radii, self.least_weights)
+
+    @property
+    def soft_weights(self) -> SoftWeights:
+        """Format 2 passed over the neighbours within half the radius, in over three dimensions."""
+        return SoftWeights(self.soft_dim, 0.5 if self.least_weights is None and self.soft_dim > 3 else 0)
 
     def open_search(self, backend: Backend, n_edges: float) -> Search:
         """For a job that finds about `n_edges`."""
@@ -145,7 +153,7 @@ class PointsDefinition(_Definition):
         else:
             edges = measured_edges(backend, self.points, self.edge_indptr, self.edge_indices)
         if scales := self.soft_scales:
-            return SoftWeights(self.soft_dim).weigh(backend, edges, scales, scales)
+            return self.soft_weights.weigh(backend, edges, scales, scales)
         return weighted_edges(backend, edges, radii, self.weight_function)
 
 

@@ -13,7 +13,7 @@ from ..neighbors.rule import RadiusRule
 from ..options import GraphOptions
 from ..progress import Reporter
 from ..radius.automatic import NeighborDistances, choose_radius
-from .building import affinity_of_edges, build_affinity
+from .building import affinity_of_edges, build_affinity, check_floor
 from .built import BuiltGraph, Geometry
 from .definition import PointsDefinition
 from .forecast import forecast_search
@@ -42,6 +42,7 @@ def graph_of_points(
         rule = RadiusRule(squared(radius / unit, search.points), floor, ceiling)
         if not (rule.squared_radius or floor):
             raise _joins_nothing(radius, distances, unit)
+        check_floor(search, floor, is_soft, reserved)
         if approximate := approximate_graph(search, rule, float(options.recall), seed):
             squared_radii, found = approximate.squared_radii, None
         else:
@@ -52,9 +53,9 @@ def graph_of_points(
         search.backend.make_room(reserved)
         weighting = SoftWeights(dim) if is_soft else weight_function, options.alpha
         if approximate:
-            affinity, squared_nearest = affinity_of_edges(nodes, approximate.edges, squared_radii, *weighting)
+            affinity, scales = affinity_of_edges(nodes, approximate.edges, squared_radii, *weighting)
         else:
-            affinity, squared_nearest = build_affinity(nodes, squared_radii, found, *weighting, reserved)
+            affinity, scales = build_affinity(nodes, squared_radii, found, *weighting, reserved)
         if not floor and affinity.n_edges == n_rows:
             raise _joins_nothing(radius, distances, unit)
         widened, narrowed, is_even = _count_own_radii(search.backend, affinity, squared_radii, rule)
@@ -65,7 +66,8 @@ def graph_of_points(
         points=search.points,
         nodes=nodes.rows.nodes,
         squared_radii=squared_radii,
-        squared_nearest=squared_nearest,
+        squared_nearest=scales.nearest if scales else None,
+        least_weights=scales.least_weights if scales else None,
         soft_dim=dim if is_soft else 0,
         squared_radius=rule.squared_radius,
         floor=floor,

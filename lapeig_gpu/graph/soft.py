@@ -4,7 +4,8 @@ Each end of an edge weighs it on a scale of its own: 1 at its nearest neighbour,
 radius. The lesser of the two weights counts most, so an edge that only one end wants stays weak.
 
 A few points that are tied strongly to each other, and weakly to the rest, would take an eigenvector for
-themselves. So there are no self-loops, near copies set no scale, and high dimension flattens the weights.
+themselves. So there are no self-loops, high dimension flattens the weights, and `attachment.py` bounds
+them from below.
 """
 
 from typing import NamedTuple
@@ -13,29 +14,29 @@ from ..backends import Backend, csr
 from ..backends.records import Array, Csr
 from ..neighbors.rechecking import apply_rule
 from ..neighbors.rule import RadiusRule, least_squared_radius
-from ..radius.automatic import LOW_DIM
 
 _SHARPNESS = 4.0
 _GREATER_SHARE = 0.1
 _LEAST_WIDTH = 1e-3  # of the radius. Where all neighbours tie, rounding must not decide their weights
-_NEAR_COPY = 0.5  # of the radius. Above the lowest dimensions, chance seldom puts a neighbour so near
 _FLATTENING_DIM = 10  # beyond it, which of a point's neighbours is nearer is mostly noise
 
 
 class Scales(NamedTuple):
-    """For each point, the squared distances between which its weights fall."""
+    """For each point, the squared distances between which its weights fall, and its least weight."""
 
     nearest: Array
     radii: Array
+    least_weights: Array | None = None
 
 
 class SoftWeights(NamedTuple):
     dim: int  # of the manifold
+    passed_over: float = 0.0  # the share of its radius within which a point has no nearest neighbour
 
     def scales(self, backend: Backend, edges: Csr, squared_radii: Array) -> Scales:
         """Each row of `edges` reaches its radius."""
-        if self.dim > LOW_DIM:
-            is_apart = edges.data > (_NEAR_COPY**2 * squared_radii)[csr.rows_of(backend, edges)]
+        if self.passed_over:
+            is_apart = edges.data > (self.passed_over**2 * squared_radii)[csr.rows_of(backend, edges)]
             edges = edges._replace(data=edges.data * is_apart)  # a distance of zero has no rank
         rule = RadiusRule(least_squared_radius(squared_radii.dtype), floor=1)
         nearest = apply_rule(backend, edges, rule).squared_radii
@@ -45,7 +46,19 @@ class SoftWeights(NamedTuple):
         """Coincident points are not joined."""
         backend.require(28 * len(edges.data), f"The weights of {len(edges.data):,} edges")
         weights, shape = backend.xp.empty(len(edges.data)), (_SHARPNESS, _GREATER_SHARE, _LEAST_WIDTH)
-        backend.launch("soften_edges", edges.n_rows, edges, *rows, *columns, *shape, weights)
+        ends = rows.nearest, rows.radii, columns.nearest, columns.radii
+        backend.launch("soften_edges", edges.n_rows, edges, *ends, *shape, weights)
         if self.dim > _FLATTENING_DIM:
             weights **= (_FLATTENING_DIM / self.dim) ** 2
-        return csr.select(backend, edges._replace(data=weights), weights > 0)
+        joined = csr.select(backend, edges._replace(data=weights), weights > 0)
+        return raised(backend, joined, rows.least_weights, columns.least_weights)
+
+
+def raised(backend: Backend, weights: Csr, of_rows: Array | None, of_columns: Array | None) -> Csr:
+    """To the least weight of either end, in place."""
+    xp, data = backend.xp, weights.data
+    if of_rows is not None:
+        xp.maximum(data, of_rows[csr.rows_of(backend, weights)], out=data)
+    if of_columns is not None:
+        xp.maximum(data, of_columns[weights.indices], out=data)
+    return weights

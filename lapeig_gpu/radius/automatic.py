@@ -138,7 +138,7 @@ def _automatic_choice(
 ) -> RadiusChoice:
     rank, floor = distances.neighbour_count(dim), distances.base_rank
     # The density correction holds only under one radius, so the floor and the ceiling should bind nowhere.
-    corrects_density = options.kernel == "auto" and options.alpha > 0
+    corrects_density = options.alpha > 0
     if corrects_density and dim <= LOW_DIM and distances.short_share(rank):
         rank = distances.neighbour_count(dim, share=1)
     radius = OFF_TIES * distances.median_distance(rank) * unit

@@ -76,6 +76,14 @@ def uneven(n):
     return np.vstack([X, X[:200], X[:50], [[9, 9], [-4, 0.5]]], dtype=np.float32)
 
 
+def rescanned(n, dim):
+    """Rows with up to 30 near copies, and a tight cluster apart from them."""
+    rng = np.random.default_rng(0)
+    X = np.repeat(slab(n, dim, np.float64), rng.choice([1, 1, 1, 2, 3, 30], n), axis=0)
+    X = np.vstack([X, np.full((150, dim), 9.0)])
+    return X + 1e-7 * rng.standard_normal(X.shape)
+
+
 def islands(n):
     """One long component, two small ones of one size, and lone points."""
     small = 0.2 * cube(150, 2, dtype=np.float32)
@@ -108,6 +116,9 @@ _FITS = {
     "automatic": (partial(slab, 30_000), 3, {}),
     "automatic_soft": (partial(uneven, 1500), 3, {}),
     "automatic_indicator": (partial(uneven, 8000), 3, {"kernel": "indicator", "laplacian": "unnormalized"}),
+    "near_copies": (partial(rescanned, 500, 2), 2, {}),
+    "near_copies_brute": (partial(rescanned, 300, 6), 2, {"search": "brute"}),
+    "rounded": (lambda: np.round(3 * np.random.default_rng(0).normal(size=(2000, 2)) * [2, 1]), 2, {}),
     "sparse_levels": (partial(slab, 20_000), 3, {"radius": 0, "min_neighbors": 8}),
     "sparse_islands": (partial(islands, 1500), 12, {"radius": 0.09, "alpha": 0.5}),
     "scattered": (partial(slab, 3000), 3, {"radius": 0.02, "laplacian": "unnormalized"}),
