@@ -70,6 +70,15 @@ def test_a_crowd_of_near_copies_is_never_listed_pair_by_pair(monkeypatch):
     assert sum(listed) < 30 * len(exact)
 
 
+@pytest.mark.parametrize(("dim", "step"), [(2, 1), (2, 0.25), (3, 0.5), (5, 1), (8, 1)])
+def test_jitter_does_not_break_the_ties_of_rounded_data(dim, step):
+    rng = np.random.default_rng(dim)
+    exact = np.round(rng.normal(size=(1500, dim)) * np.linspace(2, 1, dim) / step) * step
+    found, expected = (neighborhood_graph(exact + size * rng.normal(size=exact.shape)) for size in (1e-7, 0))
+    assert (found.n_edges, found.intrinsic_dim) == (expected.n_edges, expected.intrinsic_dim)
+    np.testing.assert_allclose(found.eigenmap(3).eigenvalues, expected.eigenmap(3).eigenvalues, rtol=0.02)
+
+
 def test_jitter_of_two_sizes():
     rng = np.random.default_rng(0)
     exact, jittered = repeated(rng, 200, 2, 12, 1)

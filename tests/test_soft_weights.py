@@ -22,7 +22,7 @@ def heavy_tailed(n, dim, dtype=np.float64, seed=0):
 @pytest.mark.parametrize(("dim", "dtype"), [(2, np.float32), (40, np.float64)])
 def test_the_soft_graph_is_the_documented_one(any_backend, search, dim, dtype):
     points = heavy_tailed(500, dim, dtype)
-    points = np.vstack([points, points[:20], points[:3], points[30:40] + 0.01])
+    points = np.vstack([points, points[:20], points[:3], points[30:40] + 0.3])
     result = laplacian_eigenmaps(points, 3, search=search, device=any_backend)
     assert (result.kernel, result.manifold_eigenvalues, result.radius == 0) == ("soft", None, dim > 3)
     assert (result.intrinsic_dim > 10) == (dim > 3)

@@ -12,7 +12,7 @@ from ..neighbors.choosing import search_for_samples
 from ..neighbors.rule import RadiusRule
 from ..options import GraphOptions
 from ..progress import Reporter
-from ..radius.automatic import NeighborDistances, choose_radius
+from ..radius.automatic import OFF_TIES, NeighborDistances, choose_radius
 from .building import affinity_of_edges, build_affinity, check_floor
 from .built import BuiltGraph, Geometry
 from .definition import PointsDefinition
@@ -48,6 +48,8 @@ def graph_of_points(
         else:
             forecast_search(search, rule, reporter, offers_recall=options.recall == 1)
             squared_radii, found = node_radii(search, rule)
+            if options.radius == "auto" and not rule.is_uniform and distances.has_blurred_ties():
+                squared_radii, found = _off_ties(search.backend, squared_radii, rule), None
 
     with reporter.stage("graph"):
         search.backend.make_room(reserved)
@@ -87,6 +89,12 @@ def graph_of_points(
     geometry = Geometry(radius, dim, weight_function, widened, narrowed, has_one_radius)
     dtype = search.points.dtype.type
     return BuiltGraph(affinity, nodes.rows, definition, weight_function.peak, options.alpha, dtype, geometry)
+
+
+def _off_ties(backend: Backend, squared_radii: Array, rule: RadiusRule) -> Array:
+    """Widens the radii that a neighbour set, as ε is widened, so that jitter does not pick among ties."""
+    is_own = squared_radii != rule.squared_radius
+    return backend.xp.where(is_own, OFF_TIES**2 * squared_radii, squared_radii)
 
 
 def _count_own_radii(

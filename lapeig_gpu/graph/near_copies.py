@@ -11,7 +11,8 @@ from ..options import GraphOptions
 from ..radius.automatic import NeighborDistances
 from .nodes import Nodes, nodes_of_points
 
-_MAIN_SHARE = 0.02  # of the points. Fewer than 50 groups are too few to be the samples of a shape
+_FEW_GROUPS = 50  # too few to be the samples of a shape
+_MAIN_SHARE = 0.25  # of the points
 _MANY, _OVER_THE_MEAN = 40, 10  # points in a group that may be a cluster, and times the mean group's
 _APART = 3  # times the typical distance to the tenth neighbour
 
@@ -22,8 +23,9 @@ def merge_near_copies(nodes: Nodes, options: GraphOptions) -> Nodes:
     So `rows` maps all of a group's rows to one node, and `multiplicities` counts them. Where there are no
     near copies this returns `nodes` itself, after one pass over the points and no search.
 
-    A group stays as it is if it is a cluster in its own right: it outnumbers the groups and has over 2% of
-    the points, or it is large and lies apart from the rest. Of `options`, only the search's are used.
+    A group stays as it is if it is a cluster in its own right: it outnumbers the groups, and those are few
+    or it has a quarter of the points; or it is large and lies apart from the rest. Of `options`, only the
+    search's are used.
     """
     for valley in find_valleys(nodes.search, nodes.by_rank, nodes.rows.ranks):
         if squared_radius := copy_radius(nodes.search, valley):
@@ -43,7 +45,7 @@ def _merged(nodes: Nodes, leaders: Array, options: GraphOptions) -> Nodes:
     def without(is_cluster: Array) -> Array:
         return xp.where(halo.extend(is_cluster.astype(np.int32))[columns] > 0, themselves, leaders)
 
-    is_cluster = sizes > max(n_groups, _MAIN_SHARE * n)
+    is_cluster = sizes > (n_groups if n_groups < _FEW_GROUPS else max(n_groups, _MAIN_SHARE * n))
     is_large = (sizes >= max(_MANY, _OVER_THE_MEAN * n / n_groups)) & ~is_cluster
     if backend.summarize_all(is_large).total:
         large = xp.flatnonzero(is_large)
@@ -68,11 +70,15 @@ def _moved(nodes: Nodes, leaders: Array, options: GraphOptions) -> Nodes:
 
 
 def _lie_apart(merged: Nodes, own: Array) -> Array:
-    """For each of some of the merged nodes, whether only others of those are near it."""
+    """For each of some of the merged nodes, whether only others of those are near it.
+
+    If most of them lie amid the rest, the others are just its outliers.
+    """
     search, backend, group = merged.search, merged.search.backend, merged.search.backend.group
     distances = NeighborDistances(search, merged.by_rank, 0, merged.rows.ranks)
     reach, points = (_APART * distances.median_distance(distances.base_rank)) ** 2, shared_rows(backend, own)
     near = group.sum(count_within(search, points, reach))
     is_apart = near <= count_within(type(search)(backend, points), points, reach)
+    is_apart &= is_apart.mean() >= 0.5
     first = group.starts(len(own))[group.rank]
     return backend.to_device(is_apart[first : first + len(own)])

@@ -16,11 +16,12 @@ from .local import nearest_squared_distances
 
 _SAMPLES = 1000
 _SHEET_JUMP = 1.4  # a rise in dimension that means the ball has reached another sheet
-LOW_DIM = 3  # above it, the distances to the nearest neighbours differ too little for one radius to serve
+_LOW_DIM = 3  # above it, the distances to the nearest neighbours differ too little for one radius to serve
 # Neighbours in a typical ball, from which the indicator is as good as soft weights.
 _ENOUGH_IF_EVEN, _ENOUGH_IN_LOW_DIM = 40, 80
 _UNEVEN_SHARE = 0.01  # of the points, that the radius may leave short of neighbours
 _SOFT_FLOOR = 7
+_BLURRED_SHARE = 0.05  # of the steps from one neighbour to the next
 OFF_TIES = 1.001  # keeps a radius off the distances of a lattice
 
 
@@ -98,11 +99,22 @@ class NeighborDistances:
         """Of the points, those that a typical ball of `rank` neighbours leaves under the floor."""
         return float(np.mean(self._distances(self.base_rank) > self.median_distance(rank)))
 
+    def has_blurred_ties(self) -> bool:
+        """Whether neighbours all but tie far more often than by chance, as on a jittered lattice."""
+        self._measure(self.base_rank + 1)
+        distances = self._search.backend.to_host(self._squared_distances[: self.base_rank + 1])
+        steps, blur = np.diff(distances, axis=0), (OFF_TIES - 1) / 2 * distances[1:]
+        blurred, by_chance = (
+            np.sum((steps > 0) & (steps < blur)),
+            np.sum((steps >= blur) & (steps < 2 * blur)),
+        )
+        return bool(blurred > 2 * by_chance + _BLURRED_SHARE * steps.size)
+
     def are_plentiful(self, rank: int, dim: int) -> bool:
         """Whether balls of about `rank` neighbours are full enough to need no soft weights."""
         if rank < _ENOUGH_IF_EVEN:
             return False
-        if rank >= _ENOUGH_IN_LOW_DIM and dim <= LOW_DIM:
+        if rank >= _ENOUGH_IN_LOW_DIM and dim <= _LOW_DIM:
             return True
         return self.short_share(rank) <= _UNEVEN_SHARE
 
@@ -139,14 +151,14 @@ def _automatic_choice(
     rank, floor = distances.neighbour_count(dim), distances.base_rank
     # The density correction holds only under one radius, so the floor and the ceiling should bind nowhere.
     corrects_density = options.alpha > 0
-    if corrects_density and dim <= LOW_DIM and distances.short_share(rank):
+    if corrects_density and dim <= _LOW_DIM and distances.short_share(rank):
         rank = distances.neighbour_count(dim, share=1)
     radius = OFF_TIES * distances.median_distance(rank) * unit
     if corrects_density:
         return RadiusChoice(radius, floor, max(rank, 4) * rank, is_soft=False)
     if options.kernel != "auto" or options.min_neighbors == 0 or distances.are_plentiful(rank, dim):
         return RadiusChoice(radius, floor, 4 * rank, is_soft=False)
-    if dim > LOW_DIM:
+    if dim > _LOW_DIM:
         return RadiusChoice(0.0, floor, 0, is_soft=True)
     # One chance gap cuts a curve, so it keeps the higher floor.
     return RadiusChoice(radius, floor if dim == 1 else min(floor, _SOFT_FLOOR), 4 * rank, is_soft=True)
