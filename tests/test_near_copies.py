@@ -99,6 +99,13 @@ def test_tight_clusters_keep_their_own_structure(dim, beside):
     assert (weights[:, : len(clusters)].getnnz(axis=1) >= 7).all()
 
 
+def test_the_width_of_far_clusters_merges_no_points_of_a_cloud():
+    rng = np.random.default_rng(0)
+    clusters = np.repeat(50 * np.eye(3), 100, axis=0) + 0.01 * rng.normal(size=(300, 3))
+    degrees = neighborhood_graph(np.vstack([clusters, rng.normal(size=(800, 3))])).degrees
+    assert len(np.unique(degrees)) == 1100
+
+
 def test_many_ordinary_clusters_stay_clusters():
     rng = np.random.default_rng(0)
     points = np.repeat(rng.uniform(-10, 10, (60, 10)), 50, axis=0) + 0.1 * rng.normal(size=(3000, 10))

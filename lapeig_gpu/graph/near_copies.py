@@ -6,7 +6,7 @@ from ..backends import csr
 from ..backends.records import Array
 from ..distributed.halo import NO_HALO, Halo, find_ghosts
 from ..distributed.ordering import shared_rows
-from ..neighbors.near_copies import copy_radius, count_within, find_leaders, find_valleys
+from ..neighbors.near_copies import are_isolated, copy_radius, count_within, find_leaders, find_valleys
 from ..options import GraphOptions
 from ..radius.automatic import NeighborDistances
 from .nodes import Nodes, nodes_of_points
@@ -14,6 +14,7 @@ from .nodes import Nodes, nodes_of_points
 _FEW_GROUPS = 50  # too few to be the samples of a shape
 _MAIN_SHARE = 0.25  # of the points
 _MANY, _OVER_THE_MEAN = 40, 10  # points in a group that may be a cluster, and times the mean group's
+_SAMPLES = 128
 _APART = 3  # times the typical distance to the tenth neighbour
 
 
@@ -29,12 +30,12 @@ def merge_near_copies(nodes: Nodes, options: GraphOptions) -> Nodes:
     """
     for valley in find_valleys(nodes.search, nodes.by_rank, nodes.rows.ranks):
         if squared_radius := copy_radius(nodes.search, valley):
-            nodes = _merged(nodes, find_leaders(nodes.search, nodes.rows.ranks, squared_radius), options)
+            nodes = _merged(nodes, squared_radius, options)
     return nodes
 
 
-def _merged(nodes: Nodes, leaders: Array, options: GraphOptions) -> Nodes:
-    """`leaders` has the number of a node for each node."""
+def _merged(nodes: Nodes, squared_radius: float, options: GraphOptions) -> Nodes:
+    leaders = find_leaders(nodes.search, nodes.rows.ranks, squared_radius)
     backend, xp, n = nodes.search.backend, nodes.search.backend.xp, nodes.rows.total_nodes
     halo, columns = _locate(nodes, leaders)
     members = csr.transpose(backend, csr.indicator(backend, columns, len(leaders) + halo.n_ghosts))
@@ -53,7 +54,24 @@ def _merged(nodes: Nodes, leaders: Array, options: GraphOptions) -> Nodes:
             _moved(nodes, without(is_cluster), options), nodes.search.points[large]
         )
     leaders = without(is_cluster)
-    return _moved(nodes, leaders, options) if backend.summarize_all(leaders != themselves).total else nodes
+    moving = xp.flatnonzero(leaders != themselves)
+    if not backend.group.sum(len(moving)):
+        return nodes
+    # The radius may be only the clusters' width, and no small one among the other points.
+    if backend.summarize_all(is_cluster).total and not _are_copies(nodes, moving, squared_radius):
+        return nodes
+    return _moved(nodes, leaders, options)
+
+
+def _are_copies(nodes: Nodes, some: Array, squared_radius: float) -> bool:
+    """Judged on a sample that is the same however the nodes are spread over ranks."""
+    search, backend = nodes.search, nodes.search.backend
+    places = nodes.rows.ranks[some]
+    last = np.sort(np.concatenate(backend.group.share(np.sort(backend.to_host(places))[:_SAMPLES])))[
+        :_SAMPLES
+    ][-1]
+    probes = shared_rows(backend, search.points[some[backend.xp.flatnonzero(places <= int(last))]])
+    return are_isolated(search, probes, squared_radius)
 
 
 def _locate(nodes: Nodes, numbers: Array) -> tuple[Halo, Array]:

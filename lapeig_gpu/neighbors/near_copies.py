@@ -107,19 +107,25 @@ def count_within(
     return search.backend.to_host(search.counts(queries, search.backend.to_device(radii))).astype(np.int64)
 
 
+def _count_all(search: Search, probes: Array | SparseRows, squared_radii: np.ndarray | float) -> np.ndarray:
+    return search.backend.group.sum(count_within(search, probes, squared_radii))
+
+
 def copy_radius(search: Search, valley: Valley) -> float | None:
     """Within which the points below the valley have all their near copies. None if they are no copies."""
-
-    def counts(squared_radii: np.ndarray | float) -> np.ndarray:
-        return search.backend.group.sum(count_within(search, valley.probes, squared_radii))
-
-    radius, sizes = valley.start, counts(valley.start)
-    while np.mean((wider := counts(_RUNG * radius)) > sizes) > _GROWING_SHARE:
+    radius, sizes = valley.start, _count_all(search, valley.probes, valley.start)
+    while np.mean((wider := _count_all(search, valley.probes, _RUNG * radius)) > sizes) > _GROWING_SHARE:
         if (radius := _RUNG * radius) >= valley.stop:
             return None
         sizes = wider
+    return _RUNG * radius if are_isolated(search, valley.probes, radius) else None
+
+
+def are_isolated(search: Search, probes: Array | SparseRows, squared_radius: float) -> bool:
+    """Whether most probes have no further neighbour until far beyond the radius."""
+    sizes = _count_all(search, probes, squared_radius)
     contrasts = np.clip(sizes, _LEAST_CONTRAST, _GREATEST_CONTRAST)
-    return _RUNG * radius if np.mean(counts(contrasts**2 * radius) == wider) >= 0.5 else None
+    return bool(np.mean(_count_all(search, probes, contrasts**2 * squared_radius) == sizes) >= 0.5)
 
 
 def find_leaders(search: Search, places: Array, squared_radius: float) -> Array:
