@@ -1,6 +1,7 @@
 """The stored form of results, and the migrations from earlier forms.
 
-Format 2 is a dictionary of NumPy arrays, numbers and strings, which names no class of this package.
+From format 2 on, it is a dictionary of NumPy arrays, numbers and strings, which names no class of this
+package. Format 3 added `least_weights`, without which a soft graph keeps the weights of format 2.
 """
 
 from typing import Any
@@ -12,7 +13,7 @@ from .backends.records import Csr
 from .backends.sparse_rows import SparseRows
 from .graph.definition import CosineDefinition, Definition, MatrixDefinition, MeshDefinition, PointsDefinition
 
-FORMAT = 2
+FORMAT = 3
 # The first of these fields that a stored graph has tells its kind.
 _KINDS: dict[str, Any] = {
     "triangles": MeshDefinition,

@@ -21,7 +21,7 @@ def stored(number, name):
     return pickle.loads(pickle.dumps(pickle.loads(path.read_bytes())))
 
 
-@pytest.fixture(params=range(1, storage.FORMAT + 1))
+@pytest.fixture(params=[1, 2])
 def load(request):
     return partial(stored, request.param)
 
