@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import coo_array, csr_array
 
 from ..backends import csr
 from ..eigen.embedding import Embedding
@@ -15,6 +16,8 @@ from . import strays
 from .cell_errors import Resolution, cell_errors
 from .chains import merge_into_stretches
 from .estimate import MOST_STRAYS, TOL, Estimate, in_input_units, solve
+from .limb_errors import kept_limb_errors
+from .limbs import Limbs, find_limbs
 from .selection import Selection
 from .voronoi import NEIGHBOURS, Cells, Tessellation
 
@@ -35,6 +38,7 @@ class _Fit(NamedTuple):
     selection: Selection
     found: Embedding
     resolution: Resolution  # in the search's units
+    limbs: Limbs | None
 
 
 def cells_estimate(selection: Selection, dim: int, k: int, seed: int, reporter: Reporter) -> Estimate:
@@ -46,8 +50,12 @@ def cells_estimate(selection: Selection, dim: int, k: int, seed: int, reporter: 
     except NoCellsError:
         coarse = None
     (values, cells, _), errors = fine.resolution, cell_errors(fine.resolution, coarse, dim)
+    backend = nodes.search.backend
+    volume = backend.summarize(cells.masses).total
+    if fine.limbs is not None:
+        vectors = backend.to_host(fine.found.vectors[selection.row_of_each_node()]).astype(np.float64)
+        errors = np.hypot(errors, kept_limb_errors(fine.limbs, values, vectors, volume))
     values, errors = in_input_units(np.array([values, errors]), nodes.unit, -2)
-    volume = in_input_units(np.array(nodes.search.backend.summarize(cells.masses).total), nodes.unit, dim)
     return Estimate(
         method="cells",
         eigenvalues=values,
@@ -55,7 +63,7 @@ def cells_estimate(selection: Selection, dim: int, k: int, seed: int, reporter: 
         eigenvectors=fine.found.vectors,
         masses=selection.row_masses(cells.masses) * nodes.unit**dim,
         intrinsic_dim=dim,
-        volume=float(volume),
+        volume=float(in_input_units(np.array(volume), nodes.unit, dim)),
         outliers=selection.outliers(),
         n_used=nodes.rows.n_nodes,
         n_edges=len(cells.weights.data) + nodes.rows.n_nodes,
@@ -68,7 +76,8 @@ def cells_estimate(selection: Selection, dim: int, k: int, seed: int, reporter: 
 
 def _fit(selection: Selection, dim: int, k: int, seed: int, reporter: Reporter, is_coarse: bool) -> _Fit:
     with reporter.stage("cells"):
-        selection, cells = _cells_without_strays(selection, dim, k)
+        body, cells = _cells_without_strays(selection, dim, k)
+        selection, cells, limbs = _with_limbs(selection, body, cells) if dim == 2 else (body, cells, None)
     search, rows, solved = selection.nodes.search, selection.rows(), cells
     backend = search.backend
     volume = backend.summarize(cells.masses).total
@@ -94,7 +103,7 @@ def _fit(selection: Selection, dim: int, k: int, seed: int, reporter: Reporter, 
     values = found.values / length**2
     # A wave's energy over an edge d goes as 2 - 2 cos(κ d), which falls short of (κ d)² by a known share.
     values *= 1 + values * solved.squared_edge / (4 * (dim + 2))
-    return _Fit(selection, found, Resolution(values, cells, tol))
+    return _Fit(selection, found, Resolution(values, cells, tol), limbs)
 
 
 def _tolerance(dim: int, k: int, n: int, is_coarse: bool) -> float:
@@ -126,6 +135,31 @@ def _cells_without_strays(selection: Selection, dim: int, k: int) -> tuple[Selec
         if selection.stray_share + share > MOST_STRAYS or rounds > 2 * _STRAY_ROUNDS:
             raise _no_cells(dim)
         selection = selection.without(dropped)
+
+
+def _with_limbs(whole: Selection, body: Selection, cells: Cells) -> tuple[Selection, Cells, Limbs | None]:
+    """Takes back the strays that form limbs, and adds their links to the body's cells."""
+    if body.is_stray is None:
+        return body, cells, None
+    backend, rows = whole.nodes.search.backend, whole.row_of_each_node()
+    is_stray, volume = backend.to_host(body.is_stray[rows]), backend.summarize(cells.masses).total
+    if (limbs := find_limbs(whole.nodes.search, is_stray, 2, volume, with_wires=False)) is None:
+        return body, cells, None
+    selection = whole.without(backend.to_device(is_stray & (limbs.masses == 0)))
+
+    # Each selection numbers its nodes in its own way, and only the input's rows are common to all.
+    rows = selection.row_of_each_node()
+    in_whole, n = backend.to_host(whole.sources[rows]), len(rows)
+    limbs = Limbs(limbs.masses[in_whole], limbs.weights[in_whole][:, in_whole])
+    from_body = backend.to_host(selection.sources[body.row_of_each_node()])
+    starts, columns, weights = map(backend.to_host, cells.weights[:3])
+    entries = np.repeat(from_body, np.diff(starts)), from_body[columns]
+    joined = coo_array(csr_array((weights, entries), (n, n)) + limbs.weights)
+    joined.sum_duplicates()  # sorts the entries
+    keys = joined.row.astype(np.int64) << 32 | joined.col
+    matrix = csr.from_sorted_keys(backend, backend.to_device(keys), backend.to_device(joined.data), n, n)
+    masses = limbs.masses + np.bincount(from_body, backend.to_host(cells.masses), n)
+    return selection, cells._replace(weights=matrix, masses=backend.to_device(masses)), limbs
 
 
 def _closed_if_possible(tessellation: Tessellation) -> tuple[Tessellation, Cells]:

@@ -15,8 +15,9 @@ from ..neighbors.rule import RadiusRule
 from ..neighbors.search import Search
 from ..options import GraphOptions
 from ..radius.automatic import OFF_TIES, NeighborDistances, paper_radius
-from ..radius.local import bounded_neighbours, local_radii
+from ..radius.local import local_radii
 from .estimate import MOST_STRAYS, POINTS_PER_VALUE
+from .patches import nearest_patches
 from .selection import Selection
 
 _THIN_SHARE = 1 / 8  # of the median count; a right-angled corner still has 1/4
@@ -83,11 +84,9 @@ class Cloud:
 
     def _probe(self, rows: Array) -> tuple[np.ndarray, np.ndarray]:
         """Whether each point lies amid a flat patch of neighbours, and how far they reach."""
-        backend, points, rank = self.backend, self._search.points, self._rank
-        squares, edges = bounded_neighbours(self._search, points[rows], RadiusRule(0, rank))
-        patches = points[edges.indices[edges.indptr[:-1, None] + backend.xp.arange(rank + 1)]]
-        reaches = np.sqrt(backend.to_host(squares), dtype=np.float64)
-        offsets = backend.to_host(patches - points[rows][:, None]) / reaches[:, None, None]
+        offsets = nearest_patches(self._search, rows, self._rank)[1]
+        reaches = np.linalg.norm(offsets[:, -1], axis=1)
+        offsets /= reaches[:, None, None]
         centres = offsets.mean(axis=1)
         spreads = np.linalg.svd(offsets - centres[:, None], compute_uv=False) ** 2
         is_flat = spreads[:, : self.dim].sum(axis=1) >= _FLAT * spreads.sum(axis=1)

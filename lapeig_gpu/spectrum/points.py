@@ -3,31 +3,27 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
 from ..errors import INPUT, DisconnectedGraphWarning, Message, Option
 from ..graph.nodes import Nodes
-from ..neighbors.kd_order import spaced_rows
 from ..options import GraphOptions
 from ..progress import Reporter
 from ..radius.automatic import NeighborDistances
-from ..radius.local import PROBES
 from .cells import NoCellsError, cells_estimate
 from .cloud import ball_count
 from .estimate import POINTS_PER_VALUE, Estimate
 from .graph import graph_estimate
+from .limb_errors import allow_for_lost_limbs
+from .noise import loss_to_noise
 from .selection import Selection
-from .voronoi import NEIGHBOURS, nearest_charts
 
 _LEAST_POINTS = 50
-# Cells are best up to one roughness, which depends on the dimension, and the graph from another.
-_CLEAN, _NOISY = {1: 5e-5, 2: 6e-4}, 5e-3
-# The graph's bar is weighed against the cells' by one of these. It sees less, so on clean points it is the
-# likelier to be understated. On noisy ones the cells' error fills their bar, and the graph's does not.
-_IF_CLEAN, _IF_NOISY = 1.5, 0.8
-_UNRESOLVED = 0.22  # a relative error at which cells have no claim to see more
-_SHORT_CUT = 2.2  # noise does not lower a surface's eigenvalues by so great a factor
+_NEGLIGIBLE = 0.003  # a relative error that the graph seldom beats
+_CLEAR_WIN = 0.3  # of the loss to noise. A graph that good spares the cells
+_MOST_OVER_BAR = 2  # the loss to noise, over the cells' own bar
 _HAZY = 0.01  # of the points are strays
 _THINNER = 0.6  # a fall in dimension that shows the smaller scale to be noise
 _MANY_LINES = 8
@@ -50,15 +46,17 @@ def _run(
     wide_dim = int(options.intrinsic_dim) if is_given else _dimension_above_noise(distances)
     dim = wide_dim if is_given else distances.intrinsic_dim()
 
+    @cache
     def by_graph() -> Estimate:
-        return graph_estimate(selection, replace(options, intrinsic_dim=wide_dim), k, seed, reporter)
+        estimate = graph_estimate(selection, replace(options, intrinsic_dim=wide_dim), k, seed, reporter)
+        return allow_for_lost_limbs(estimate, selection)
 
     def by_cells() -> Estimate:
         estimate = cells_estimate(selection, dim, k, seed, reporter)
         if dim == 1 and not is_given and _are_scan_lines(estimate, distances):
             with suppress(NoCellsError):
-                return cells_estimate(selection, 2, k, seed, reporter)
-        return estimate
+                estimate = cells_estimate(selection, 2, k, seed, reporter)
+        return allow_for_lost_limbs(estimate, selection)
 
     if method == "cells":
         if dim > 2:
@@ -68,25 +66,29 @@ def _run(
         return by_cells()
     if method == "graph" or dim > 2:
         return by_graph()
-    least_roughness, most_roughness = _roughness(nodes, dim)
-    if least_roughness > _NOISY:
+
+    def graph_is_within(error: float) -> bool:
+        try:
+            return error > _NEGLIGIBLE and _relative_error(by_graph()) < error
+        except ValueError:  # the graph is too large, or its radius too wide
+            return False
+
+    loss = loss_to_noise(nodes, dim)
+    if graph_is_within(_CLEAR_WIN * loss):
         return by_graph()
     try:
         estimate = by_cells()
     except NoCellsError:
         return by_graph()
-    is_hazy = len(estimate.outliers) > _HAZY * len(estimate.masses)
-    if most_roughness <= _CLEAN[dim] and wide_dim == dim and not is_hazy:
-        return estimate
-    try:
-        other = by_graph()
-    except ValueError:  # the graph is too large, or its radius too wide
-        return estimate
-    if wide_dim == 2 and not is_hazy and (other.eigenvalues > _SHORT_CUT * estimate.eigenvalues).any():
-        return estimate
+    # The graph must beat what noise costs the cells, and not their whole bar. That is also wide on a folded
+    # shape, where the graph takes short cuts that its own bar cannot show.
     error = _relative_error(estimate)
-    weight = _IF_NOISY if least_roughness > 0 or error > _UNRESOLVED else _IF_CLEAN
-    return other if weight * _relative_error(other) < error else estimate
+    has_bulk_noise = wide_dim < dim or len(estimate.outliers) > _HAZY * len(estimate.masses)  # not in patches
+    return (
+        by_graph()
+        if graph_is_within(error if has_bulk_noise else min(loss, _MOST_OVER_BAR * error))
+        else estimate
+    )
 
 
 def _dimension_above_noise(distances: NeighborDistances) -> int:
@@ -97,23 +99,6 @@ def _dimension_above_noise(distances: NeighborDistances) -> int:
             break
         dim -= 1
     return dim
-
-
-def _roughness(nodes: Nodes, dim: int) -> tuple[float, float]:
-    """A low and a high estimate of the tilt that noise gives a typical point's plane.
-
-    Among four times as many neighbours, noise tilts it less, and curvature up to four times more.
-    """
-    search, n = nodes.search, nodes.rows.n_nodes
-    backend, count = search.backend, min(NEIGHBOURS, (n - 1) // 4)
-    rows, reaches = nodes.by_rank[spaced_rows(backend, n, PROBES)], backend.xp.empty(n, search.points.dtype)
-    near, far = (
-        np.concatenate(
-            [backend.to_host(chart.tilts) for chart in nearest_charts(search, dim, rows, size, reaches)]
-        )
-        for size in (count, 4 * count)
-    )
-    return float(np.median(near - far)), float(np.median(near - far / 4))
 
 
 def _are_scan_lines(estimate: Estimate, distances: NeighborDistances) -> bool:

@@ -52,6 +52,14 @@ class Selection:
     def rows(self) -> Rows:
         return Rows(self.nodes.search.backend, self.nodes.rows.n_nodes, self.sources, self.nodes.rows.ranks)
 
+    def row_of_each_node(self) -> Array:
+        """A row that reads the node, and is not a stray."""
+        xp = self.nodes.search.backend.xp
+        readers = xp.arange(len(self.sources)) if self.is_stray is None else xp.flatnonzero(~self.is_stray)
+        rows = xp.empty(self.nodes.rows.n_nodes, np.int64)
+        rows[self.sources[readers]] = readers
+        return rows
+
     def row_masses(self, masses: Array) -> Array:
         """Shares each node's mass among the rows that read it. Strays get none."""
         sharers = self.sources if self.is_stray is None else self.sources[~self.is_stray]
