@@ -126,7 +126,9 @@ def test_a_scrap_of_surface_far_off_is_left_out():
 def test_nearly_repeated_points_do_no_harm():
     points = SPHERE.sample(3000)
     twins = points[:600] + np.random.default_rng(0).normal(0, 1e-11, (600, 3))
-    assert_right(fit(np.vstack([points, twins])), SPHERE.eigenvalues(4), 0.003)
+    spectrum = fit(np.vstack([points, twins]))
+    np.testing.assert_allclose(spectrum.eigenvalues, fit(points).eigenvalues, rtol=1e-5)
+    assert (spectrum.n_outliers, spectrum.n_used) == (0, 3000)
 
 
 @pytest.mark.parametrize("any_backend", ["numba", *CUDA_CASES], indirect=True)

@@ -143,7 +143,7 @@ def _with_limbs(whole: Selection, body: Selection, cells: Cells) -> tuple[Select
         return body, cells, None
     backend, rows = whole.nodes.search.backend, whole.row_of_each_node()
     is_stray, volume = backend.to_host(body.is_stray[rows]), backend.summarize(cells.masses).total
-    if (limbs := find_limbs(whole.nodes.search, is_stray, 2, volume, with_wires=False)) is None:
+    if (limbs := find_limbs(whole.nodes.search, is_stray, 2, volume, only_sure=True)) is None:
         return body, cells, None
     selection = whole.without(backend.to_device(is_stray & (limbs.masses == 0)))
 

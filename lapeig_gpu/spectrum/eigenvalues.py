@@ -6,6 +6,7 @@ from typing import Any
 
 from ..backends import Backend, select_backend
 from ..errors import Message, Option
+from ..graph.near_copies import merge_near_copies
 from ..graph.nodes import find_nodes
 from ..inputs import Origin, check_shape, move, to_numeric
 from ..options import GraphOptions, RandomState, check_count, check_device, check_verbose, draw_seed
@@ -33,8 +34,8 @@ def laplace_beltrami(
 ) -> Spectrum:
     """The lowest Laplace-Beltrami eigenpairs of a point cloud or a mesh, with error bars.
 
-    The density of the points does not matter. Repeated points count once, and stray ones are left out with
-    a warning. An open edge has Neumann conditions.
+    The density of the points does not matter. Repeated or nearly repeated points count once, and stray ones
+    are left out with a warning. An open edge has Neumann conditions.
 
     Parameters
     ----------
@@ -83,7 +84,7 @@ def laplace_beltrami(
         if method == "mesh":
             estimate = mesh_estimate(backend, data, faces, k, seed, reporter)
         else:
-            nodes = find_nodes(backend, data, options, drops_strays=True)
+            nodes = merge_near_copies(find_nodes(backend, data, options, drops_strays=True), options)
             estimate = points_estimate(nodes, method, options, k, seed, reporter)
         spectrum = _as_spectrum(estimate, origin, backend)
     for doubt in estimate.doubts:

@@ -27,7 +27,7 @@ def allow_for_lost_limbs(estimate: Estimate, selection: Selection) -> Estimate:
     nodes, dim, rows = selection.nodes, estimate.intrinsic_dim, selection.row_of_each_node()
     backend, volume = nodes.search.backend, estimate.volume / nodes.unit**dim
     is_stray = np.isin(backend.to_host(rows), estimate.outliers)
-    if (limbs := find_limbs(nodes.search, is_stray, dim, volume, with_wires=True)) is None:
+    if (limbs := find_limbs(nodes.search, is_stray, dim, volume, only_sure=False)) is None:
         return estimate
     vectors, values = backend.to_host(estimate.eigenvectors[rows]), estimate.eigenvalues * nodes.unit**2
     changes = _values_with(limbs, values, vectors, volume) - values

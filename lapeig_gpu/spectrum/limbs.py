@@ -20,9 +20,9 @@ _BATCH_NUMBERS = 1 << 21
 _SMOOTHING_STEPS = 4
 _LONGEST_LINK = 2  # times the longest links nearby
 _LEAST_POINTS = 16
-_MOST_TILT = 0.11  # a haze has about 0.17
-_LARGEST_CELL = 0.03  # of the shape's volume
-_WIDEST_NECK = 0.4  # the share of a limb's points with a link that leaves it
+_MOST_TILT = 0.13  # a haze has about 0.17
+_LARGEST_CELL = 0.05  # of the shape's volume
+_WIDEST_NECK, _WIDEST_SURE_NECK = 0.55, 0.4  # the share of a limb's points with a link that leaves it
 _LEAST_LINKS_ON_A_SURFACE = 2.4  # on average. A wire has 2
 
 
@@ -39,19 +39,23 @@ class Limbs(NamedTuple):
 class _Links(NamedTuple):
     ends: np.ndarray  # [stray][link]
     squares: np.ndarray  # of the lengths, and 0 for no link
-    tilts: np.ndarray  # [stray]
+    tilts: np.ndarray  # of each stray's links
+    far_tilts: np.ndarray  # of all the strays in its list, or NaN if those are few
 
 
 def find_limbs(
-    search: Search, is_stray: np.ndarray, dim: int, volume: float, with_wires: bool
+    search: Search, is_stray: np.ndarray, dim: int, volume: float, only_sure: bool
 ) -> Limbs | None:
-    """`volume` is that of the shape without the strays. A wire is a limb that is only one point thick."""
+    """`volume` is that of the shape without the strays.
+
+    `only_sure` passes over stubs, which may be a chance cluster, and wires, which may have no area.
+    """
     strays, n = np.flatnonzero(is_stray), len(is_stray)
     if len(strays) < _LEAST_POINTS:
         return None
     step = max(1, _BATCH_NUMBERS // (_CANDIDATES * search.points.shape[1]))
     batches = [_link(search, strays[at : at + step], is_stray, dim) for at in range(0, len(strays), step)]
-    ends, squares, tilts = map(np.concatenate, zip(*batches, strict=True))
+    ends, squares, tilts, far_tilts = map(np.concatenate, zip(*batches, strict=True))
 
     places = (np.cumsum(is_stray) - 1)[ends]  # among the strays
     adjacency = _adjacency(places, (squares > 0) & is_stray[ends])
@@ -60,7 +64,9 @@ def find_limbs(
     squares, degrees = np.where(is_link, squares, 1), np.maximum(is_link.sum(axis=1), 1)
     masses = np.exp(np.log(squares).sum(axis=1) / degrees * dim / 2)  # from the links' geometric mean
 
-    is_thin = _smoothed(adjacency, tilts) < _MOST_TILT
+    # A tube with very few points round it is flat nowhere, but the strays farther along show that it is thin.
+    is_thin = np.fmin(_smoothed(adjacency, tilts), _smoothed(adjacency, far_tilts)) < _MOST_TILT
+    is_thin &= masses < _LARGEST_CELL * volume
     is_inner = is_link & is_stray[ends] & is_thin[places] & is_thin[:, None]
     is_base = is_link & ~is_stray[ends]
     groups = connected_components(_adjacency(places, is_inner), directed=False)[1]
@@ -69,10 +75,11 @@ def find_limbs(
     def mean(values: np.ndarray) -> np.ndarray:
         return np.bincount(groups, values) / sizes
 
-    is_limb = (sizes >= _LEAST_POINTS) & (mean(masses) < _LARGEST_CELL * volume)
-    is_limb &= (mean(is_base.any(axis=1)) > 0) & (mean((is_link & ~is_inner).any(axis=1)) < _WIDEST_NECK)
-    if not with_wires:
-        is_limb &= mean(degrees) > _LEAST_LINKS_ON_A_SURFACE
+    is_limb = (sizes >= _LEAST_POINTS) & (mean(is_base.any(axis=1)) > 0)
+    necks = mean((is_link & ~is_inner).any(axis=1))
+    is_limb &= necks < _WIDEST_NECK
+    if only_sure:
+        is_limb &= (necks < _WIDEST_SURE_NECK) & (mean(degrees) > _LEAST_LINKS_ON_A_SURFACE)
     if not is_limb.any():
         return None
 
@@ -100,17 +107,16 @@ def _link(search: Search, rows: np.ndarray, is_stray: np.ndarray, dim: int) -> _
     directions = offsets / np.sqrt(np.where(squares > 0, squares, np.inf))[..., None]
     links = each[:, None], np.argsort(~is_linked, axis=1, kind="stable")[:, :_MOST_LINKS]
     tilts = _tilts(directions[links] * is_linked[links][..., None], dim)
-    # A tube with very few points round it is flat nowhere, but the strays farther along show that it is thin.
     are_strays = is_stray[others]
-    far_tilts = _tilts(directions * are_strays[..., None], dim)
-    tilts = np.where(are_strays.sum(axis=1) >= _LEAST_POINTS, np.minimum(tilts, far_tilts), tilts)
-    return _Links(others[links], (squares * is_linked)[links], tilts)
+    far_tilts = _tilts(offsets * are_strays[..., None], dim)
+    far_tilts[are_strays.sum(axis=1) < _LEAST_POINTS] = np.nan
+    return _Links(others[links], (squares * is_linked)[links], tilts, far_tilts)
 
 
-def _tilts(directions: np.ndarray, dim: int) -> np.ndarray:
+def _tilts(vectors: np.ndarray, dim: int) -> np.ndarray:
     """The share of each row's spread that lies outside its best `dim` axes."""
-    spreads = np.linalg.svd(directions, compute_uv=False) ** 2
-    return spreads[:, dim:].sum(axis=1) / np.maximum(spreads.sum(axis=1), 1)
+    spreads = np.linalg.svd(vectors, compute_uv=False) ** 2
+    return spreads[:, dim:].sum(axis=1) / np.maximum(spreads.sum(axis=1), 1e-300)
 
 
 def _adjacency(ends: np.ndarray, is_link: np.ndarray) -> csr_array:
@@ -119,6 +125,8 @@ def _adjacency(ends: np.ndarray, is_link: np.ndarray) -> csr_array:
 
 
 def _smoothed(adjacency: csr_array, values: np.ndarray) -> np.ndarray:
+    """The mean over the points within a few links, without any NaN."""
+    sums = np.c_[np.nan_to_num(values), ~np.isnan(values)]
     for _ in range(_SMOOTHING_STEPS):
-        values = (values + adjacency @ values) / (1 + adjacency.sum(axis=1))
-    return values
+        sums += adjacency @ sums
+    return sums[:, 0] / np.where(sums[:, 1] > 0, sums[:, 1], np.nan)

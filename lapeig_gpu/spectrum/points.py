@@ -18,6 +18,7 @@ from .estimate import POINTS_PER_VALUE, Estimate
 from .graph import graph_estimate
 from .limb_errors import allow_for_lost_limbs
 from .noise import loss_to_noise
+from .rescans import one_scan
 from .selection import Selection
 
 _LEAST_POINTS = 50
@@ -32,16 +33,24 @@ _MANY_LINES = 8
 def points_estimate(
     nodes: Nodes, method: str, options: GraphOptions, k: int, seed: int, reporter: Reporter
 ) -> Estimate:
-    _check_size(nodes.rows.n_nodes, k)
-    estimate = _run(Selection.of(nodes), method, options, k, seed, reporter)
+    least_points = max(_LEAST_POINTS, POINTS_PER_VALUE * k)
+    _check_size(nodes.rows.n_nodes, k, least_points)
+    every_point, distances = Selection.of(nodes), NeighborDistances(nodes.search, nodes.by_rank, seed)
+    if (selection := one_scan(every_point, distances, least_points)) is not every_point:
+        distances = NeighborDistances(selection.nodes.search, selection.nodes.by_rank, seed)
+    estimate = _run(selection, distances, method, options, k, seed, reporter)
     return estimate._replace(doubts=(*_doubts(estimate), *estimate.doubts))
 
 
 def _run(
-    selection: Selection, method: str, options: GraphOptions, k: int, seed: int, reporter: Reporter
+    selection: Selection,
+    distances: NeighborDistances,
+    method: str,
+    options: GraphOptions,
+    k: int,
+    seed: int,
+    reporter: Reporter,
 ) -> Estimate:
-    nodes = selection.nodes
-    distances = NeighborDistances(nodes.search, nodes.by_rank, seed)  # measured only if asked
     is_given = options.intrinsic_dim != "auto"
     wide_dim = int(options.intrinsic_dim) if is_given else _dimension_above_noise(distances)
     dim = wide_dim if is_given else distances.intrinsic_dim()
@@ -73,7 +82,7 @@ def _run(
         except ValueError:  # the graph is too large, or its radius too wide
             return False
 
-    loss = loss_to_noise(nodes, dim)
+    loss = loss_to_noise(selection.nodes, dim)
     if graph_is_within(_CLEAR_WIN * loss):
         return by_graph()
     try:
@@ -110,8 +119,8 @@ def _relative_error(estimate: Estimate) -> float:
     return float(np.mean(estimate.errors / np.maximum(estimate.eigenvalues + estimate.errors, 1e-300)))
 
 
-def _check_size(n: int, k: int) -> None:
-    if n < (least := max(_LEAST_POINTS, POINTS_PER_VALUE * k)):
+def _check_size(n: int, k: int, least: int) -> None:
+    if n < least:
         remedy = "Give more points" + (", or ask for fewer." if n >= _LEAST_POINTS else ".")
         cause = f" has {n:,} distinct point(s), and {k} eigenvalue(s) need at least {least:,}. "
         raise ValueError(Message(INPUT, cause, remedy))
