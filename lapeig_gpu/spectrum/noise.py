@@ -13,13 +13,14 @@ from .patches import nearest_patches
 _DEGREE = 3
 _PATCH = 14  # points. A cubic on a surface has 10 terms
 _QUANTILE = 0.25
-_LOSS, _SATURATION = 1.2, 2.5  # fitted to the cells' errors on noisy circles, spheres and tori
+# Fitted to the cells' errors on noisy circles, spheres and tori, and rounded up as the graph's bars are.
+_LOSS_PER_VARIANCE, _GREATEST_LOSS = {1: 2.6, 2: 1.7}, 0.42
 
 
 def loss_to_noise(nodes: Nodes, dim: int) -> float:
     """The share by which noise lowers the cells' eigenvalues, since it lengthens every path."""
-    variance = _variance(nodes, dim)
-    return _LOSS * variance / (1 + _SATURATION * variance)
+    loss = _LOSS_PER_VARIANCE[dim] * _variance(nodes, dim)
+    return loss / (1 + loss / _GREATEST_LOSS)
 
 
 def _variance(nodes: Nodes, dim: int) -> float:
