@@ -25,7 +25,7 @@ _LEAST_POINTS = 50
 _NEGLIGIBLE = 0.003  # a relative error that the graph seldom beats
 _CLEAR_WIN = 0.3  # of the loss to noise. A graph that good spares the cells
 _MOST_OVER_BAR = 2  # the loss to noise, over the cells' own bar
-_HAZY = 0.01  # of the points are strays
+_LOSS_PER_STRAY = 8  # times their share, since the haze that is not found adds area
 _THINNER = 0.6  # a fall in dimension that shows the smaller scale to be noise
 _MANY_LINES = 8
 
@@ -92,12 +92,10 @@ def _run(
     # The graph must beat what noise costs the cells, and not their whole bar. That is also wide on a folded
     # shape, where the graph takes short cuts that its own bar cannot show.
     error = _relative_error(estimate)
-    has_bulk_noise = wide_dim < dim or len(estimate.outliers) > _HAZY * len(estimate.masses)  # not in patches
-    return (
-        by_graph()
-        if graph_is_within(error if has_bulk_noise else min(loss, _MOST_OVER_BAR * error))
-        else estimate
-    )
+    if wide_dim == dim:  # or else noise fills a further dimension, which no patch shows
+        loss += _LOSS_PER_STRAY * len(estimate.outliers) / len(estimate.masses)
+        error = min(loss, _MOST_OVER_BAR * error)
+    return by_graph() if graph_is_within(error) else estimate
 
 
 def _dimension_above_noise(distances: NeighborDistances) -> int:
