@@ -75,7 +75,7 @@ def study_coverage(
 
     Examples
     --------
-    >>> study_coverage("square", [500], seeds=1, k=2, device="cpu").covered
+    >>> study_coverage("circle", [500], seeds=1, k=2, device="cpu").covered
     1.0
     """
     if not 0 <= noise < np.inf:
