@@ -13,9 +13,7 @@ from .selection import Selection
 _MOST_SCANS = 40  # the dimension's estimate measures as many neighbours anyway
 # From one neighbour to the next, a curve's typical distance grows as the rank does, and a surface's less.
 _LEAST_JUMP = 1.4  # times that growth
-_LEAST_CONTRAST = (
-    3.5  # of a stranger to the nearest copy. A lattice has jumps too, but a contrast of 2 at most
-)
+_LEAST_CONTRAST = 3.5  # of a stranger to the nearest copy. A lattice's jumps have 2 at most
 _WIDTH = 2.5  # of a group, over the typical distance to a point's farthest copy
 
 
