@@ -1,5 +1,6 @@
-"""Joins new points to a fitted graph, and averages values over their neighbours."""
+"""Joins new points to a fitted graph of points, and averages values over their neighbours."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,17 +10,17 @@ import numpy as np
 
 from .backends import Backend, csr
 from .backends.panels import panel_width
-from .backends.records import INDICATOR, Array, Csr, Summary
+from .backends.records import INDICATOR, Array, Csr
 from .backends.sparse_rows import SparseRows
-from .graph.definition import GraphDefinition, MatrixDefinition, PointsDefinition
-from .graph.precomputed import read_affinities
+from .graph.definition import PointsDefinition
 from .graph.rows import Rows, inverse_of
 from .graph.soft import Scales, SoftWeights
 from .graph.weight_function import WeightFunction
 from .inputs import read_new_points, read_new_sparse_points
-from .inputs.new_rows import check_new_rows, summarize_entries
+from .inputs.new_rows import check_new_rows, ranges_of
 from .inputs.points import direction_rounding
 from .laplacian.operator import product_of
+from .near_rows import pull_of
 from .neighbors.kd_order import kd_order
 from .neighbors.rule import RadiusRule
 from .neighbors.search import Search, weigh
@@ -28,7 +29,6 @@ from .radius.local import local_radii
 
 _LISTED_EDGES = 1 << 19  # up to which a list of the edges beats tiles, however few the fitted points
 _NEAR = 0.25  # of a point's radius over the root of the degree, which on a surface is about the spacing
-COINCIDENT = 2.0**200  # a pull that rounds all else away, and whose products are exact
 
 
 class Averages(NamedTuple):
@@ -38,6 +38,7 @@ class Averages(NamedTuple):
     degrees: Array
     # The sums of [1, values] over any fitted points that are very near, weighted by `pull_of`.
     near_sums: Array | None
+    noise: float = 0.0  # of the means, for values of size 1
 
 
 @dataclass
@@ -52,22 +53,18 @@ class Links:
 class Extension:
     """Keeps the search over the fitted points, so that a small call costs no more than its own edges."""
 
-    def __init__(self, backend: Backend, definition: GraphDefinition, mean_degree: float) -> None:
+    def __init__(self, backend: Backend, definition: PointsDefinition, mean_degree: float) -> None:
         """The definition's arrays are on the backend's device."""
         self._backend, self._definition, self._mean_degree = backend, definition, mean_degree
         self._searches: dict[type, Search] = {}
-        if isinstance(definition, PointsDefinition):
-            self._rows = Rows(backend, len(definition.points), definition.nodes)
-        else:
-            self._rows = Rows(backend, definition.n_features)
+        self._rows = Rows(backend, len(definition.points), definition.nodes)
         self._firsts, self._multiplicities = self._rows.firsts, self._rows.multiplicities
         self._scale = product_of(self._multiplicities, definition.density_scale)
         backend.synchronize()  # before a thread on another stream can use them
 
     @cached_property
-    def fitted_range(self) -> Summary:
-        assert isinstance(self._definition, PointsDefinition)
-        return summarize_entries(self._backend, self._definition.points)
+    def fitted_ranges(self) -> np.ndarray:
+        return ranges_of(self._backend, self._definition.points)
 
     def average(self, data: Any, embedding: Array) -> Averages:
         """With the graph's own weights. Identical rows have the same coordinates, so their first serves."""
@@ -78,12 +75,6 @@ class Extension:
                 embedding, self._firsts if nodes is None else self._firsts[nodes], axis=0
             )
 
-        if isinstance(definition, MatrixDefinition):
-            backend = self._backend
-            sums = weighted_sums(
-                backend, _listed(backend, read_affinities(backend, data)), values_at, self._scale
-            )
-            return Averages(means_of(backend, sums), sums[:, 0], None)
         queries = _Queries(self, definition, data)
         if scales := definition.soft_scales:
             links = queries.soft_links(definition.soft_weights, scales)
@@ -93,15 +84,12 @@ class Extension:
         near_sums = None
         if pulls := queries.near_links():
             near_sums = weighted_sums(queries.backend, pulls, values_at, None)[queries.positions]
-        return Averages(means_of(self._backend, sums), sums[:, 0] * definition.weight_unit, near_sums)
+        noise = sampling_noise(self._mean_degree, len(embedding))
+        return Averages(means_of(self._backend, sums), sums[:, 0] * definition.weight_unit, near_sums, noise)
 
     def interpolate(self, data: Any, columns: Array) -> Averages:
         """With the paper's ψ for weights, and no density correction."""
         definition, backend = self._definition, self._backend
-        if not isinstance(definition, PointsDefinition):
-            raise ValueError(
-                "interpolate needs distances, which affinity='precomputed' lacks. Fit on points."
-            )
         means, queries = self._rows.node_means(columns), _Queries(self, definition, data)
 
         def sums_with(weight_function: WeightFunction) -> Array:
@@ -129,10 +117,10 @@ class _Queries:
         read = read_new_sparse_points if is_sparse else read_new_points
         points = read(extension._backend, data, definition.metric, dtype, unit)
         if definition.metric != "cosine":
-            check_new_rows(extension._backend, points, definition.points, extension.fitted_range, unit)
+            check_new_rows(extension._backend, points, definition.points, extension.fitted_ranges, unit)
         self._near_share = _NEAR**2 / max(extension._mean_degree, 1)
-        least, greatest, _ = extension.fitted_range
-        self._squared_extent = points.shape[1] * (greatest - least) ** 2  # which a radius may far exceed
+        # Of the fitted points' box, which a radius may far exceed.
+        self._squared_extent = points.shape[1] * float(np.mean(np.ptp(extension.fitted_ranges, axis=0) ** 2))
         self._rounding = direction_rounding(dtype) if definition.metric == "cosine" else 0.0
         n_edges = extension._mean_degree * len(points)
         search = definition.open_search(extension._backend, n_edges)
@@ -150,7 +138,7 @@ class _Queries:
     def links(self, weight_function: WeightFunction) -> Links:
         backend, search, weighting = self.backend, self._search, weight_function.on(self.backend)
         if self._edges is not None:
-            return _listed(
+            return listed(
                 backend, weigh(backend, self._edges, self._squared_radii, self._node_radii, weighting)
             )
         assert isinstance(search, TileSearch)
@@ -165,7 +153,7 @@ class _Queries:
         backend, edges = self.backend, self._edges
         assert edges is not None
         scales = soft.scales(backend, edges, self._squared_radii)
-        return _listed(backend, soft.weigh(backend, edges, scales, node_scales))
+        return listed(backend, soft.weigh(backend, edges, scales, node_scales))
 
     def near_links(self) -> Links | None:
         """The pulls of the fitted points that are very near, if any is."""
@@ -179,24 +167,15 @@ class _Queries:
         if not len(edges.data):
             return None
         pulls = pull_of(backend, edges.data, reaches[csr.rows_of(backend, edges)], self._rounding)
-        return _listed(backend, edges._replace(data=pulls))
+        return listed(backend, edges._replace(data=pulls))
 
 
-def pull_of(
-    backend: Backend, squared_distances: Array, squared_reaches: Array | float, rounding: float
-) -> Array:
-    """The weight of a fitted point's own values, against 1 for the Nyström extension's.
-
-    It is 0 from the reach on and grows without bound towards the point, so a new point that approaches a
-    fitted one approaches its values. Within the squared distance `rounding` the two coincide, and an exact
-    match comes first.
-    """
-    xp, distances = backend.xp, squared_distances.astype(np.float64)
-    shares = xp.clip(distances / xp.maximum(squared_reaches, distances + 1e-300), 1 / COINCIDENT, 1)
-    return xp.where(distances > rounding, 1 / shares - 1, xp.where(distances > 0, COINCIDENT, COINCIDENT**2))
+def sampling_noise(degree: float, n: int) -> float:
+    """Of a mean over the neighbours. It comes from which points those happen to be, so is 0 where all are."""
+    return math.sqrt(max(1 / degree - 1 / n, 0))
 
 
-def _listed(backend: Backend, weights: Csr) -> Links:
+def listed(backend: Backend, weights: Csr) -> Links:
     """Where there are fewer edges than nodes, each edge brings its own copy of the values."""
     if len(weights.data) >= weights.n_columns:
         return Links(weights.n_rows, None, csr.Product(backend, weights))

@@ -1,6 +1,5 @@
 """What the library returns."""
 
-import math
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any
@@ -13,14 +12,16 @@ from .backends import Backend, NumpyBackend, select_backend
 from .backends.records import Array
 from .cosine_extension import CosineExtension
 from .distributed.agreement import refuse
-from .extension import COINCIDENT, Averages, Extension
-from .graph.definition import CosineDefinition, Definition, MeshDefinition, PointsDefinition
+from .extension import Averages, Extension
+from .graph.definition import CosineDefinition, Definition, MatrixDefinition, MeshDefinition, PointsDefinition
 from .inputs import Origin, check_shape, home_of, move, to_host, to_numeric
 from .inputs.values import read_values
+from .matrix_extension import MatrixExtension
 from .mesh.interpolation import MeshExtension
+from .near_rows import COINCIDENT
 from .options import check_device
 
-_Extension = Extension | CosineExtension | MeshExtension
+_Extension = Extension | CosineExtension | MatrixExtension | MeshExtension
 
 # Nyström's divisor is left out where it is under the noise of a mean over the neighbours, taken within these.
 _LEAST_NOISE, _MOST_NOISE = 1e-6, 0.1
@@ -131,24 +132,13 @@ class Eigenmap:
         _check_neighbours(backend, averages, self.search)
         xp, values = backend.xp, backend.to_device(self.eigenvalues)
         divisors = 1 - (values if self._normalized else values / averages.degrees[:, None])
-        extended = averages.means / xp.where(abs(divisors) < self._noise, 1, divisors)
+        noise = min(max(averages.noise, _LEAST_NOISE), _MOST_NOISE)
+        extended = averages.means / xp.where(abs(divisors) < noise, 1, divisors)
         limits = backend.to_device(self._limits)
         extended = xp.clip(extended, -limits, limits)
         if (near := averages.near_sums) is not None:
             extended = (extended * (near[:, :1] < COINCIDENT) + near[:, 1:]) / (1 + near[:, :1])
         return extended.astype(embedding.dtype, copy=False)
-
-    @property
-    def _noise(self) -> float:
-        """It comes from which points happen to be neighbours, so there is none where all are.
-
-        Rows of affinities have no fitted point to be drawn to, so only the true divisor returns a fitted
-        one's coordinates.
-        """
-        n = len(self.embedding)
-        if self.search in ("cosine", "precomputed"):
-            return _LEAST_NOISE
-        return min(max(math.sqrt(max(n / self.n_edges - 1 / n, 0)), _LEAST_NOISE), _MOST_NOISE)
 
     @cached_property
     def _limits(self) -> np.ndarray:
@@ -216,6 +206,8 @@ class Eigenmap:
                 extension = MeshExtension(backend, definition)
             elif isinstance(definition, CosineDefinition):
                 extension = CosineExtension(backend, definition, embedding)
+            elif isinstance(definition, MatrixDefinition):
+                extension = MatrixExtension(backend, definition)
             else:
                 extension = Extension(backend, definition, self.n_edges / len(embedding))
             self._prepared[backend.name] = extension, embedding

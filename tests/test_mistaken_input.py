@@ -40,7 +40,9 @@ def test_weights_get_none(seed):
     dense, sparse = random_distances(seed)
     joined, hollow = 1.0 * (sparse.toarray() > 0), 1 - np.eye(len(dense))
     degrees, noise = joined.sum(axis=1), np.random.default_rng(seed).random(dense.shape)
+    words = clouds.documents(2000, words=100, seed=seed).sign().toarray()
     for weights in (
+        words.T @ words * (1 - np.eye(100)),
         *(np.exp(-dense / width) * hollow for width in (0.3, 1e3)),
         scipy.sparse.csr_array(joined * np.exp(-sparse.toarray())),
         joined / np.outer(degrees, degrees),

@@ -50,12 +50,23 @@ def test_many_points_beside_fitted_ones(any_backend, monkeypatch):
     np.testing.assert_allclose(result.transform(points + 1e-6), result.embedding, atol=1e-6)
 
 
+@pytest.mark.parametrize("diagonal", [0, 1])
 @pytest.mark.parametrize("seed", range(6))
-def test_fitted_affinities_return_their_coordinates_at_any_width(seed):
+def test_fitted_affinities_return_their_coordinates_at_any_width(seed, diagonal):
     points = clouds.cube(300, [2, 5, 10][seed % 3], seed)
     weights = np.exp(-cdist(points, points, "sqeuclidean") / [0.1, 1, 10, 100, 3, 30][seed])
-    result = laplacian_eigenmaps(weights, affinity="precomputed")
-    np.testing.assert_allclose(result.transform(weights * (1 + 1e-9)), result.embedding, atol=0.02)
+    np.fill_diagonal(weights, diagonal)
+    result = laplacian_eigenmaps(weights, 8, affinity="precomputed")
+    np.testing.assert_array_equal(result.transform(weights), result.embedding)
+    beside = weights * (1 + 1e-9 * clouds.cube(300, 300))
+    np.testing.assert_allclose(result.transform(beside), result.embedding, atol=1e-6)
+
+
+def test_a_missing_diagonal_magnifies_no_column():
+    points = clouds.cube(200, 8)
+    weights = np.exp(-cdist(points, points, "sqeuclidean")) - np.eye(200)
+    result = laplacian_eigenmaps(weights[:120, :120], 30, affinity="precomputed")
+    assert result.transform(weights[120:, :120]).std(axis=0).max() < 1.6
 
 
 def test_a_wide_kernel_is_extended_between_the_points_too():

@@ -72,6 +72,19 @@ def test_pytorch_gets_the_gradients_of_the_dense_matrices(seed, dtype):
         np.testing.assert_allclose(each, expected, atol=1e-5 * float(abs(expected).max()))
 
 
+def test_forward_mode_and_torch_func():
+    torch = pytest.importorskip("torch")
+    graph, values = random_graph(0)[0], torch.tensor(clouds.cube(300, 1)[:, 0])
+
+    def energy(values):
+        return values @ (graph.laplacian @ values)
+
+    with torch.autograd.forward_ad.dual_level():
+        dual = energy(torch.autograd.forward_ad.make_dual(values, values))
+        np.testing.assert_allclose(torch.autograd.forward_ad.unpack_dual(dual).tangent, 2 * energy(values))
+    np.testing.assert_allclose(torch.func.grad(energy)(values), 2 * (graph.laplacian @ values), atol=1e-12)
+
+
 def test_an_overflowed_gradient_stays_visible():
     torch = pytest.importorskip("torch")
     values = torch.ones(300, requires_grad=True)

@@ -83,11 +83,11 @@ def test_sound_points_are_accepted(dtype):
         assert magnitude == abs(points.astype(dtype)).max(), name
 
 
-def test_ordinary_points_cost_one_pass_and_a_sample(emulation):
+def test_ordinary_points_cost_two_passes_and_a_sample(emulation):
     backend = select_backend("cuda")
     points = backend.to_device(clouds.sphere(50_000, dtype=np.float32) * 300 + np.float32([5e5, 5e6, 30]))
     read_points(backend, points, "euclidean")
-    assert (TRAFFIC["launch"], TRAFFIC["download"], TRAFFIC["operation"]) == (1, 2, 0)
+    assert (TRAFFIC["launch"], TRAFFIC["download"], TRAFFIC["operation"]) == (4, 3, 0)
     assert TRAFFIC["bytes to pageable"] < 10_000
     read_points(backend, points, "cosine")
     assert "reduction" not in {signature[0] for signature in COMPILED}
@@ -111,6 +111,16 @@ def test_a_new_row_is_refused_if_a_fit_would_refuse_it(device, is_sparse, value)
     else:
         np.testing.assert_allclose(result.transform(form(new))[:17], clean[:17], atol=1e-5)
         assert value in (7777, -60)
+
+
+@pytest.mark.parametrize("value", [-9999, 65535])
+def test_a_marker_is_found_beside_larger_coordinates(any_backend, value):
+    points = clouds.cube(1500, 3) * [100, 100, 5] + [-1.37e7, 5e6, 0]
+    result = laplacian_eigenmaps(points[:300], device=any_backend)
+    points[1117, 2] = value
+    for call in (result.transform, lambda rows: neighborhood_graph(rows, device=any_backend)):
+        with pytest.raises(ValueError, match="at row 1117, column 2, a usual marker"):
+            call(points)
 
 
 def test_new_points_far_beyond_the_fitted_ones():

@@ -39,12 +39,16 @@ def looks_like_distances(backend: Backend, matrix: Csr) -> bool:
 def _correlation(
     entries: np.ndarray, columns: np.ndarray, places: np.ndarray, others: scipy.sparse.csr_array
 ) -> float:
-    """Between a row's entries at `places`, and how much the rows of those neighbours resemble it."""
+    """Between a row's entries at `places`, and how much the rows of those neighbours resemble it.
+
+    Weights that follow the degrees pass for distances by one measure of that, so the greater of two counts.
+    """
     shared = others[:, columns].toarray()
     if 2 * len(columns) > others.shape[1]:  # the row is nearly full, so its values tell
         shared[np.arange(len(places)), places] = entries[places]  # in place of the diagonal
-        likenesses = [-abs(shared - entries).sum(axis=1)]
-    else:  # common neighbours tell. Weights that follow the degrees fool one of these, but not both
+        shares = shared / shared.sum(axis=1, keepdims=True)
+        likenesses = [-abs(shared - entries).sum(axis=1), -abs(shares - entries / entries.sum()).sum(axis=1)]
+    else:  # common neighbours tell
         common = np.count_nonzero(shared, axis=1)
         likenesses = [common, common / np.diff(others.indptr)]
     return max(

@@ -1,7 +1,7 @@
 """Finds the values that would ruin the embedding of the other rows, such as markers of missing data.
 
 Distance alone proves nothing: far clusters and heavy tails embed well. So each check looks for one kind of
-harm, at the least and the greatest entry. For ordinary points, a sample of rows settles all three.
+harm: markers at each column's extremes, and the others at the least and the greatest entry.
 """
 
 import re
@@ -14,10 +14,12 @@ from ..backends import Backend
 from ..backends.records import Array, Summary
 from ..errors import INPUT, Message
 from ..neighbors.duplicates import row_dots
+from ..neighbors.kd_order import boxes_on_host
 from .places import find_first, row_at
 
 _SAMPLED_ROWS, _SAMPLED_ENTRIES = 64, 1 << 15
 _FAR = 100  # times the spread of the other values
+_LEAST_MARKER = 999
 _NINES = re.compile(r"999+(\.0|\.9+)")
 # The limits of integer types, and the fill values of CMIP, netCDF and GDAL.
 _MARKERS = np.array([32767, 32768, 65535, 2**31 - 1, 2**31, 2**32 - 1, 1e20, 1e30, 9.96921e36, 3.402823e38])
@@ -61,16 +63,20 @@ def check_wild_values(
 def find_wild_value(
     backend: Backend, points: Array, summary: Summary, unit: float, drops_strays: bool = False
 ) -> tuple[float, str] | None:
-    """The summary's least or greatest value, and the harm that it does."""
+    """The value, and the harm that it does."""
     n = backend.group.sum(len(points))
     bulk, precision = _sample_bulk(backend, points, n, unit), np.finfo(points.dtype)
     # Neighbours are about a thousandth of the spread apart.
     if unit > 1 and 0 < bulk.spread / unit < 1000 * float(precision.smallest_normal) ** 0.5:
         harm = f"beside which the distances between the other rows vanish in {points.dtype}"
         return largest_entry(summary), harm
-    for value in () if drops_strays else (summary.greatest, summary.least):
-        if is_marker(value, points.dtype) and _stands_apart(backend, points, value, bulk):
-            return value, "a usual marker of missing data, and far from all the rest"
+    if drops_strays:
+        return None
+    if abs(largest_entry(summary)) >= _LEAST_MARKER:
+        for (_, column), value in np.ndenumerate(column_ranges(backend, points)[::-1]):
+            if is_marker(value, points.dtype) and _stands_apart(backend, points[:, column], value, bulk):
+                return float(value), "a usual marker of missing data, and far from all the rest"
+    for value in (summary.greatest, summary.least):
         # Distances from so far away round to steps of this size, and each step holds its share of the points.
         offsets = [abs(value - median) for median in (bulk.low, bulk.high)]
         step = float(precision.eps) * max(offsets)
@@ -78,6 +84,16 @@ def find_wild_value(
         if is_suspect and _ties_with_many(backend, points, n, value, unit):
             return value, f"so far from the other rows that {points.dtype} cannot tell which are nearest"
     return None
+
+
+def column_ranges(backend: Backend, points: Array) -> np.ndarray:
+    """[2][column]: the least and the greatest values on all the ranks."""
+    lows = highs = np.empty((0, points.shape[1]))
+    if len(points):
+        levels = 1 if len(points) <= 1024 else 3
+        lows, highs = boxes_on_host(backend, points, levels).astype(np.float64)
+    least, greatest = lows.min(axis=0, initial=np.inf), highs.max(axis=0, initial=-np.inf)
+    return np.array([backend.group.min(least), backend.group.max(greatest)])
 
 
 def _sample_bulk(backend: Backend, points: Array, n: int, unit: float) -> _Bulk:
@@ -96,16 +112,17 @@ def _gathered(backend: Backend, values: np.ndarray) -> np.ndarray:
 
 def is_marker(value: float, dtype: np.dtype) -> bool:
     """-9999, 999.9 and the like. In float32, eight nines and more round to a power of ten."""
-    size = abs(value)
+    if (size := abs(value)) < _LEAST_MARKER:
+        return False
     if dtype == np.float32 and size in (1e8, 1e9, 1e10):
         return True
     is_listed = (abs(_MARKERS - size) <= 1e-6 * _MARKERS).any()
     return bool(is_listed or _NINES.fullmatch(np.format_float_positional(dtype.type(size), trim="0")))
 
 
-def _stands_apart(backend: Backend, points: Array, value: float, bulk: _Bulk) -> bool:
+def _stands_apart(backend: Backend, values: Array, value: float, bulk: _Bulk) -> bool:
     """Whether the value is in under a third of its column's rows, and the others vary far away from it."""
-    group, column = backend.group, backend.to_host(points[:, find_first(backend, points == value).column])
+    group, column = backend.group, backend.to_host(values)
     others = column[column != value]
     if 3 * group.sum(len(others)) <= 2 * group.sum(len(column)):
         return False
