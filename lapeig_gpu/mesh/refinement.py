@@ -13,38 +13,50 @@ def bisect(mesh: Triangulation, wishes: np.ndarray, shares: np.ndarray | None = 
 
     `shares` says how far along each edge, by default half way. Returns [2][new vertex]: its edge's ends.
     """
-    # An edge that is two sides of one face wins only one of them, so it waits.
-    faces, wished = np.arange(len(mesh.edges)), wishes[mesh.edges]
-    lots = np.random.default_rng(0).random(len(wishes))[mesh.edges]
-    sides = 3 * faces + (wished * (1 + 1e-9 * lots)).argmax(axis=1)
-    old = mesh.edges.ravel()[sides]
-    is_split = (wishes > 0) & (np.bincount(old, minlength=len(wishes)) == mesh.face_counts())
-    uv, old, split = sides[is_split[old]], old[is_split[old]], np.flatnonzero(is_split)
-    shares = np.full(len(wishes), 0.5) if shares is None else shares
-    ends = mesh.ends()[:, split]
+    n_edges = len(wishes)
+    ranks = wishes * (1 + 1e-9 * np.random.default_rng(0).random(n_edges))  # lots break the ties
+    winners = np.take_along_axis(mesh.edges, ranks[mesh.edges].argmax(axis=1)[:, None], axis=1)
+    is_split = wishes > 0
+    is_split[mesh.edges[mesh.edges != winners]] = False
+    split = np.flatnonzero(is_split)
+    shares = np.full(len(split), 0.5) if shares is None else shares[split]
+    ends, lengths = mesh.ends()[:, split], mesh.lengths[split]
 
-    # Face (p, u, v) gets the vertex m on uv. It becomes (p, u, m), and (p, m, v) is new.
+    # The sides of a split edge are numbered -1, -2, ... until they are cut. Its first part keeps its number.
+    numbers = np.arange(n_edges)
+    numbers[split] = ~np.arange(len(split))
+    mesh.edges = numbers[mesh.edges]
+    mesh.lengths = np.append(mesh.lengths, lengths * (1 - shares))
+    mesh.lengths[split] *= shares
+    parts = np.stack([split, n_edges + np.arange(len(split))])
+    # Around a sharp tip, one face has the same edge on two sides, and is cut twice.
+    while len(sides := np.flatnonzero(mesh.edges < 0)):
+        _cut_faces(mesh, sides[np.diff(sides // 3, prepend=-1) > 0], parts, lengths)
+    mesh.n_vertices += len(split)
+    return ends
+
+
+def _cut_faces(mesh: Triangulation, uv: np.ndarray, parts: np.ndarray, whole_lengths: np.ndarray) -> None:
+    """Face (p, u, v) gets the vertex m on its side uv. It becomes (p, u, m), and (p, m, v) is new.
+
+    `parts` is [2][split edge]: the edges that it becomes.
+    """
     corners, edges, forward = mesh.corners.ravel(), mesh.edges.ravel(), mesh.forward.ravel()
-    vp, pu, ranks, is_forward = following(uv, 1), following(uv, 2), np.cumsum(is_split)[old] - 1, forward[uv]
-    middles, second_halves = mesh.n_vertices + ranks, len(wishes) + ranks
-    spokes = len(wishes) + len(split) + np.arange(len(uv))  # from m to p
-    lengths = mesh.lengths[edges[[uv, pu, vp]]]
+    vp, pu, splits, is_forward = following(uv, 1), following(uv, 2), ~edges[uv], forward[uv]
+    um, mv = np.where(is_forward, parts[:, splits], parts[::-1, splits])
+    middles, spokes = mesh.n_vertices + splits, len(mesh.lengths) + np.arange(len(uv))  # from m to p
+    lengths = np.append(mesh.lengths, whole_lengths[::-1])[edges[[uv, pu, vp]]]
     base, near, far = lengths
     # With u at the origin, p is at `foot` along the edge.
     foot, height = (base**2 + near**2 - far**2) / (2 * base), 2 * areas_of(lengths.T) / base
-    spoke_lengths = np.hypot(foot - base * np.where(is_forward, shares[old], 1 - shares[old]), height)
+    mesh.lengths = np.append(mesh.lengths, np.hypot(foot - mesh.lengths[um], height))
 
-    new_corners = np.c_[corners[uv], middles, corners[pu]]
-    new_edges = np.c_[np.where(is_forward, second_halves, old), edges[vp], spokes]
+    new_corners, new_edges = np.c_[corners[uv], middles, corners[pu]], np.c_[mv, edges[vp], spokes]
     new_forward = np.c_[is_forward, forward[vp], np.zeros(len(uv), bool)]
     corners[pu], forward[vp] = middles, True
-    edges[uv], edges[vp] = np.where(is_forward, old, second_halves), spokes
+    edges[uv], edges[vp] = um, spokes
     mesh.corners, mesh.edges = np.vstack([mesh.corners, new_corners]), np.vstack([mesh.edges, new_edges])
     mesh.forward = np.vstack([mesh.forward, new_forward])
-    mesh.lengths = np.concatenate([mesh.lengths, mesh.lengths[split] * (1 - shares[split]), spoke_lengths])
-    mesh.lengths[split] *= shares[split]
-    mesh.n_vertices += len(split)
-    return ends
 
 
 def split_obtuse_borders(mesh: Triangulation) -> None:
