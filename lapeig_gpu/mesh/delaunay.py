@@ -5,10 +5,11 @@ See Bobenko and Springborn, "A discrete Laplace-Beltrami operator for simplicial
 
 import numpy as np
 
-from .triangulation import Triangulation, areas_of, cotangents_of, following
+from .triangulation import Triangulation, following, lay_out
 
 TIE = 1e-6  # a weight above minus this is left alone, or rounding could flip a square's diagonal for ever
 _MOST_ROUNDS = 20_000  # only flat faces that contradict each other by rounding could need more
+_LEAST_SHARE = 1e-14  # of the area of two faces, that rounding must leave to each
 
 
 def flip_to_delaunay(mesh: Triangulation) -> None:
@@ -19,8 +20,7 @@ def flip_to_delaunay(mesh: Triangulation) -> None:
     sides[0, edges] = numbers
     slots = (sides[0, edges] != numbers).astype(np.intp)
     sides[slots, edges] = numbers
-    is_inner, lengths = mesh.face_counts() == 2, mesh.lengths[mesh.edges]
-    cotangents = cotangents_of(lengths, areas_of(lengths))
+    is_inner, cotangents = mesh.face_counts() == 2, mesh.cotangents()
     pending, claims = np.flatnonzero(is_inner), np.empty(len(mesh.edges), np.intp)
 
     for _ in range(_MOST_ROUNDS):
@@ -37,8 +37,7 @@ def flip_to_delaunay(mesh: Triangulation) -> None:
         changed = _flip(mesh, pairs[:, has_won], slots)
         sides[slots[changed], edges[changed]] = changed
         faces = faces[:, has_won].ravel()
-        lengths = mesh.lengths[mesh.edges[faces]]
-        cotangents[faces] = cotangents_of(lengths, areas_of(lengths))
+        cotangents[faces] = mesh.cotangents(faces)
         pending = np.union1d(pending[~has_won], edges[changed])
         pending = pending[is_inner[pending]]
 
@@ -51,10 +50,12 @@ def _flip(mesh: Triangulation, pairs: np.ndarray, slots: np.ndarray) -> np.ndarr
     vp, pu = following(uv, 1), following(uv, 2)
     uq, qv = following(vu, 1 + is_mirrored), following(vu, 2 - is_mirrored)
 
-    # Lay both faces out on either side of uv, with u at the origin, and measure pq.
-    above, below = mesh.lengths[edges[[uv, pu, vp]]], mesh.lengths[edges[[uv, uq, qv]]]
-    shift = (above[1] ** 2 - above[2] ** 2 - below[1] ** 2 + below[2] ** 2) / 2
-    mesh.lengths[edges[uv]] = np.hypot(shift, 2 * (areas_of(above.T) + areas_of(below.T))) / above[0]
+    # Lay both faces out on either side of uv, once from u and once from v. Each view gives one new face.
+    base, areas = mesh.lengths[edges[uv]], mesh.areas[pairs // 3]
+    to_p, to_q = mesh.lengths[edges[[pu, vp]]], mesh.lengths[edges[[uq, qv]]]
+    above, below = lay_out(base, to_p, to_p[::-1], areas[0]), lay_out(base, to_q, to_q[::-1], areas[1])
+    mesh.lengths[edges[uv]] = abs(above[0] - below[0].conj())
+    mesh.areas[pairs // 3] = np.maximum((above * below).imag / 2, _LEAST_SHARE * areas.sum(axis=0))
 
     targets = (pairs - pairs % 3)[:, None] + np.arange(3)[:, None]
     sources = np.array([[uv, pu, uq], [vu, qv, vp]])

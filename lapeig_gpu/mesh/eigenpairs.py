@@ -16,7 +16,7 @@ from ..progress import Reporter
 from .correction import Correction, correct, on_device
 from .elements import Elements
 from .refinement import refine
-from .triangulation import Triangulation, areas_of
+from .triangulation import Triangulation
 
 _GOAL = 0.005  # the relative error of linear elements, under which a mesh is fine enough
 _AIM = 0.6  # of the goal, so that one refinement usually reaches it
@@ -51,7 +51,7 @@ def mesh_eigenpairs(
     """Refines a Delaunay triangulation in place. Returns its best even if the solver falls short of `tol`."""
     count = options.n_components
     most_vertices = max(_MOST_VALUES // max(count, 50), 20 * count)
-    area = areas_of(mesh.lengths[mesh.edges]).sum()
+    area = mesh.areas.sum()
     sizes = np.full(mesh.n_vertices, _LONGEST * math.sqrt(area / (_VERTICES_A_PAIR * (count + 2))))
     for _ in range(_MOST_PASSES):
         with reporter.stage("refine"):

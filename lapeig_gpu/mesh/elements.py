@@ -11,17 +11,15 @@ import numpy as np
 import scipy.sparse
 
 from ..backends.records import Csr
-from .triangulation import NEXT, PREVIOUS, Triangulation, areas_of, cotangents_of
+from .triangulation import NEXT, PREVIOUS, Triangulation
 
 
 class Elements:
     """On the host. The mesh must not change while this is in use."""
 
     def __init__(self, mesh: Triangulation) -> None:
-        self.mesh, self.ends, lengths = mesh, mesh.ends(), mesh.lengths[mesh.edges]
-        self.areas = areas_of(lengths)
-        self.cotangents = cotangents_of(lengths, self.areas)
-        self.masses = mesh.vertex_areas(self.areas)  # lumped
+        self.mesh, self.ends, self.areas, self.cotangents = mesh, mesh.ends(), mesh.areas, mesh.cotangents()
+        self.masses = mesh.vertex_areas()  # lumped
 
     def _between_vertices(self, weights: np.ndarray) -> Any:
         """The symmetric matrix of the edges' weights. A loop joins nothing."""

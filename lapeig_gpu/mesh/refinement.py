@@ -3,7 +3,7 @@
 import numpy as np
 
 from .delaunay import TIE, flip_to_delaunay
-from .triangulation import Triangulation, areas_of, cotangents_of, following
+from .triangulation import Triangulation, following, lay_out
 
 _MOST_BORDER_ROUNDS = 40
 
@@ -45,11 +45,11 @@ def _cut_faces(mesh: Triangulation, uv: np.ndarray, parts: np.ndarray, whole_len
     vp, pu, splits, is_forward = following(uv, 1), following(uv, 2), ~edges[uv], forward[uv]
     um, mv = np.where(is_forward, parts[:, splits], parts[::-1, splits])
     middles, spokes = mesh.n_vertices + splits, len(mesh.lengths) + np.arange(len(uv))  # from m to p
-    lengths = np.append(mesh.lengths, whole_lengths[::-1])[edges[[uv, pu, vp]]]
-    base, near, far = lengths
-    # With u at the origin, p is at `foot` along the edge.
-    foot, height = (base**2 + near**2 - far**2) / (2 * base), 2 * areas_of(lengths.T) / base
-    mesh.lengths = np.append(mesh.lengths, np.hypot(foot - mesh.lengths[um], height))
+    base, near, far = np.append(mesh.lengths, whole_lengths[::-1])[edges[[uv, pu, vp]]]
+    areas = mesh.areas[uv // 3]
+    mesh.lengths = np.append(mesh.lengths, abs(lay_out(base, near, far, areas) - mesh.lengths[um]))
+    mesh.areas = np.append(mesh.areas, areas * (mesh.lengths[mv] / base))
+    mesh.areas[uv // 3] *= mesh.lengths[um] / base
 
     new_corners, new_edges = np.c_[corners[uv], middles, corners[pu]], np.c_[mv, edges[vp], spokes]
     new_forward = np.c_[is_forward, forward[vp], np.zeros(len(uv), bool)]
@@ -66,8 +66,7 @@ def split_obtuse_borders(mesh: Triangulation) -> None:
     for _ in range(_MOST_BORDER_ROUNDS):
         sides = np.flatnonzero((mesh.face_counts() != 2)[mesh.edges])
         edges = mesh.edges.ravel()
-        lengths = mesh.lengths[edges[np.c_[sides, following(sides, 1), following(sides, 2)]]]
-        cotangents = cotangents_of(lengths, areas_of(lengths))
+        cotangents = np.take_along_axis(mesh.cotangents(sides // 3), (sides[:, None] + np.arange(3)) % 3, 1)
         wishes = -np.bincount(edges[sides], cotangents[:, 0], len(mesh.lengths)) - TIE
         if wishes.max() <= 0:
             return

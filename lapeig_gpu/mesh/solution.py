@@ -15,7 +15,6 @@ from .delaunay import flip_to_delaunay
 from .eigenpairs import mesh_eigenpairs
 from .faces import triangulate
 from .surface import Surface, build_surface
-from .triangulation import areas_of
 
 _BATCH = 4096  # rows
 _UNRESOLVED = 0.25  # a root-mean-square change of an eigenvector, that orthogonality is not worth
@@ -59,7 +58,7 @@ def solve_mesh(
 ) -> MeshSolution:
     """Refines the mesh's triangulation."""
     surface, triangulation, dtype = mesh.surface, mesh.surface.triangulation, precision_of(mesh.points)
-    areas = triangulation.vertex_areas(areas_of(triangulation.lengths[triangulation.edges]))
+    areas = triangulation.vertex_areas()
     pairs = mesh_eigenpairs(backend, triangulation, options, dtype, seed, reporter)
     found, squared_unit = pairs.found, surface.unit**2
     labels = _pieces_by_area(found, len(areas))

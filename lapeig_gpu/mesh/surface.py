@@ -7,10 +7,13 @@ import scipy.sparse
 from scipy.sparse.csgraph import connected_components
 
 from ..errors import INPUT, Message, Option
-from .triangulation import FLAT, NEXT, PREVIOUS, Triangulation, areas_of, following
+from .triangulation import NEXT, PREVIOUS, Triangulation, following
 
 # Two corners are at one place if they are this close, both beside the mesh and beside its faces' width.
 _SAME_IN_EXTENTS, _SAME_IN_WIDTHS = 1e-6, 1e-3
+_FLAT_IN_WIDTHS = 1e-6  # the height of a face that counts as flat
+_NO_AREA = 1e-9  # of the longest edge's square
+_TINY = np.finfo(float).tiny
 
 
 class Surface(NamedTuple):
@@ -23,29 +26,34 @@ class Surface(NamedTuple):
 
 def build_surface(points: np.ndarray, triangles: np.ndarray) -> Surface:
     places, unit = _normalized(points, triangles)
-    lengths = _side_lengths(places, triangles)
-    is_flat = _is_flat(lengths)
-    if is_flat.all():
+    lengths, heights = _measure(places, triangles)
+    longest = lengths.max(axis=1)
+    if heights @ longest <= _NO_AREA * longest.max() ** 2:
         raise _no_area()
-    width = 2 * areas_of(lengths[~is_flat]).sum() / lengths[~is_flat].max(axis=1).sum()
-    tolerance = min(_SAME_IN_EXTENTS, _SAME_IN_WIDTHS * width)
+    width = heights @ longest / longest[heights > _NO_AREA * longest].sum()
+    tolerance, flat_height = min(_SAME_IN_EXTENTS, _SAME_IN_WIDTHS * width), _FLAT_IN_WIDTHS * width
 
     # `rows` keeps each corner's row in the input, while `corners` has the row that it is merged into.
     kept, edges = _distinct_faces(triangles)
     corners = rows = triangles[kept]
-    lengths = lengths[kept]
+    lengths, heights = lengths[kept], heights[kept]
     if not (is_new := ~_is_in_copied_piece(places, rows)).all():
-        corners, rows, edges, lengths = (each[is_new] for each in (corners, rows, edges, lengths))
+        rows, edges, lengths, heights = (each[is_new] for each in (rows, edges, lengths, heights))
+        corners = rows
     if (merged := _merge_corners(places, rows, edges, lengths, tolerance)) is not None:
         kept, edges = _distinct_faces(merged[rows])
         corners, rows = merged[rows[kept]], rows[kept]
-        lengths = _side_lengths(places, corners)
-    if not (is_solid := _peel_flat_faces(edges, lengths)).all():
-        corners, rows, edges, lengths = (each[is_solid] for each in (corners, rows, edges, lengths))
+        lengths, heights = _measure(places, corners)
+    # A flat face that stays gets a sliver of area, so that it joins its neighbours until a flip removes it.
+    areas = np.maximum(heights, flat_height) * lengths.max(axis=1) / 2
+    if not (is_solid := _peel_flat_faces(edges, lengths, heights <= flat_height)).all():
+        corners, rows, edges, lengths, areas = (
+            each[is_solid] for each in (corners, rows, edges, lengths, areas)
+        )
     if not len(rows):
         raise _no_area()
 
-    triangulation = _glue(corners, _part_touching_sheets(edges), lengths)
+    triangulation = _glue(corners, _part_touching_sheets(edges), lengths, areas)
     # A row where sheets touch is several vertices, and stands for one of them.
     vertices = np.full(len(points), -1)
     vertices[rows] = triangulation.corners
@@ -75,17 +83,20 @@ def _normalized(points: np.ndarray, triangles: np.ndarray) -> tuple[np.ndarray, 
     return (points - low) / unit, unit
 
 
-def _side_lengths(places: np.ndarray, triangles: np.ndarray) -> np.ndarray:
-    first, second = triangles[:, NEXT], triangles[:, PREVIOUS]
-    squares = np.zeros(triangles.shape)
-    for axis in np.ascontiguousarray(places.T):
-        squares += (axis[first] - axis[second]) ** 2
-    return np.sqrt(squares)
-
-
-def _is_flat(lengths: np.ndarray) -> np.ndarray:
-    a, b, c = lengths.T
-    return (a + b + c) * (1 - 10 * FLAT) <= 2 * np.maximum(np.maximum(a, b), c)
+def _measure(places: np.ndarray, triangles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The [face][3] lengths of the sides, and each face's height over its longest."""
+    axes, (first, second, third) = np.ascontiguousarray(places.T), np.ascontiguousarray(triangles.T)
+    squares, along, across = np.zeros((3, len(triangles))), np.zeros(len(triangles)), np.zeros(len(triangles))
+    for axis in axes:
+        base, side = axis[second] - axis[first], axis[third] - axis[first]
+        squares += [(axis[third] - axis[second]) ** 2, side**2, base**2]
+        along += base * side
+    # Subtracting the projection keeps a thin face's height, which a formula in squares would lose.
+    along /= np.maximum(squares[2], _TINY)
+    for axis in axes:
+        across += (axis[third] - axis[first] - along * (axis[second] - axis[first])) ** 2
+    heights = np.sqrt(across * squares[2] / np.maximum(squares.max(axis=0), _TINY))
+    return np.sqrt(squares.T, order="C"), heights
 
 
 def _components(n: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -156,10 +167,10 @@ def _merge_corners(
     return _any_member(_components(len(places), *links)) if links.size else None
 
 
-def _peel_flat_faces(edges: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+def _peel_flat_faces(edges: np.ndarray, lengths: np.ndarray, is_flat: np.ndarray) -> np.ndarray:
     """Which faces stay. A flat one does if it joins others across its width, as in a filled T-junction."""
     is_kept, counts = np.ones(len(edges), bool), np.bincount(edges.ravel())
-    flat = np.flatnonzero(_is_flat(lengths))
+    flat = np.flatnonzero(is_flat)
     by_length = np.take_along_axis(edges[flat], lengths[flat].argsort(axis=1), axis=1)
     while True:
         is_open = counts[by_length] == 1
@@ -187,7 +198,7 @@ def _part_touching_sheets(edges: np.ndarray) -> np.ndarray:
     return (np.cumsum(counts > 0) - 1)[edges].reshape(-1, 3)
 
 
-def _glue(corners: np.ndarray, edges: np.ndarray, side_lengths: np.ndarray) -> Triangulation:
+def _glue(corners: np.ndarray, edges: np.ndarray, side_lengths: np.ndarray, areas: np.ndarray) -> Triangulation:
     """A vertex for each fan of faces around a corner: no heat flows through a single point."""
     forward = corners[:, NEXT] < corners[:, PREVIOUS]
     numbers = np.arange(edges.size).reshape(-1, 3)
@@ -202,4 +213,4 @@ def _glue(corners: np.ndarray, edges: np.ndarray, side_lengths: np.ndarray) -> T
     fans = _components(
         edges.size, own, np.stack([following(others, 2 - is_along), following(others, 1 + is_along)])
     )
-    return Triangulation(int(fans.max()) + 1, fans.reshape(-1, 3), edges, forward, lengths)
+    return Triangulation(int(fans.max()) + 1, fans.reshape(-1, 3), edges, forward, lengths, areas)

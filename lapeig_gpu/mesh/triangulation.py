@@ -3,6 +3,9 @@
 Side i of a face lies opposite corner i, and runs from corner i + 1 to corner i + 2. Where one number names
 a side or a corner, it is 3 * face + i. An edge may be a loop, two edges may join the same vertices, any
 number of faces may share an edge, and faces need not agree on an orientation.
+
+Faces carry their areas, which lengths cannot give back: a face that is 1e-8 as high as it is long has the
+same three lengths in float64 as a flat one.
 """
 
 from dataclasses import dataclass
@@ -10,7 +13,6 @@ from dataclasses import dataclass
 import numpy as np
 
 NEXT, PREVIOUS = [1, 2, 0], [2, 0, 1]
-FLAT = 1e-14  # of its perimeter, the least by which two sides of a triangle count as longer than the third
 
 
 @dataclass
@@ -20,6 +22,7 @@ class Triangulation:
     edges: np.ndarray  # [face][3]: the edge of each side
     forward: np.ndarray  # [face][3]: whether the side runs the way that its edge does
     lengths: np.ndarray  # of the edges
+    areas: np.ndarray  # of the faces, all positive
 
     def __post_init__(self) -> None:
         """Flips and splits write through `ravel`, which must be a view."""
@@ -43,9 +46,14 @@ class Triangulation:
         values = np.broadcast_to(values, self.edges.shape)
         return np.bincount(self.edges.ravel(), values.ravel(), len(self.lengths))
 
-    def vertex_areas(self, areas: np.ndarray) -> np.ndarray:
+    def vertex_areas(self) -> np.ndarray:
         """A third of each face's area goes to each of its corners."""
-        return np.bincount(self.corners.ravel(), np.repeat(areas / 3, 3), self.n_vertices)
+        return np.bincount(self.corners.ravel(), np.repeat(self.areas / 3, 3), self.n_vertices)
+
+    def cotangents(self, faces: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """[face][3]: of the angle opposite each side."""
+        a, b, c = (self.lengths[self.edges[faces]] ** 2).T
+        return np.stack([b - a + c, c - b + a, a - c + b], axis=1) / (4 * self.areas[faces, None])
 
 
 def following(sides: np.ndarray, steps: int | np.ndarray) -> np.ndarray:
@@ -53,19 +61,7 @@ def following(sides: np.ndarray, steps: int | np.ndarray) -> np.ndarray:
     return sides + (sides + steps) % 3 - sides % 3
 
 
-def areas_of(lengths: np.ndarray) -> np.ndarray:
-    """Heron's formula for [triangle][3] lengths. A flat triangle gets a sliver of area, so that it still
-    joins its neighbours until a flip removes it.
-    """
-    a, b, c = lengths.T
-    perimeter = a + b + c
-    least, product = FLAT * perimeter, perimeter / 16
-    for slack in (a - c + b, b - a + c, c - b + a):
-        product *= np.maximum(slack, least)
-    return np.sqrt(product)
-
-
-def cotangents_of(lengths: np.ndarray, areas: np.ndarray) -> np.ndarray:
-    """Of the angle opposite each side."""
-    a, b, c = (lengths**2).T
-    return np.stack([b - a + c, c - b + a, a - c + b], axis=1) / (4 * areas[:, None])
+def lay_out(base: np.ndarray, near: np.ndarray, far: np.ndarray, areas: np.ndarray) -> np.ndarray:
+    """Each triangle's third corner in the upper complex plane, with the first two at 0 and at `base`."""
+    direction = (near - far) * (near + far) + base**2 + 4j * areas
+    return direction * (near / abs(direction))
