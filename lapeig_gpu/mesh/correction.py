@@ -16,7 +16,7 @@ from .elements import Elements
 
 _UNSOLVED = 0.1  # of the drop, that conjugate gradients may leave by their own pessimistic bound
 _MOST_STEPS = 200
-_FLOAT32_FLOOR = 1e-4
+_FLOAT32_DROP = 1e-6  # the most that rounding may add to a relative drop
 _TINY = 1e-100
 
 
@@ -38,7 +38,7 @@ def correct(
     least_drop: float,
 ) -> Correction:
     """`energies` are the vectors' u'L u. Only those with a relative drop over `least_drop` are indicated."""
-    corrector = _Corrector(backend, elements, panel_width(backend, len(energies)))
+    corrector = _Corrector(backend, elements, energies)
     width, parts, indicators = corrector.width, [], np.zeros(len(elements.mesh.lengths))
     for first in range(0, len(energies), width):
         own = energies[first : first + width]
@@ -57,15 +57,18 @@ def correct(
 class _Corrector:
     """Works on one panel of vectors at a time."""
 
-    def __init__(self, backend: Backend, elements: Elements, width: int) -> None:
+    def __init__(self, backend: Backend, elements: Elements, energies: np.ndarray) -> None:
         def product(matrix: Csr) -> csr.Product:
             return csr.Product(backend, on_device(backend, matrix))
 
         def weights(values: np.ndarray) -> Array:
             return backend.to_device(values.astype(dtype))
 
-        # Thin faces magnify the rounding of a residual, which is a second difference.
-        dtype = backend.vector_dtype if elements.bubble_floor.min() > _FLOAT32_FLOOR else np.float64
+        # A residual is a second difference, so thin faces and long waves both magnify its rounding.
+        rounding = np.finfo(np.float32).eps ** 2 * np.sum(elements.bubble_scales**-2 / elements.bubble_floor)
+        suits_float32 = rounding < _FLOAT32_DROP * energies[energies > 0].min(initial=np.inf)
+        dtype = backend.vector_dtype if suits_float32 else np.float64
+        width = panel_width(backend, len(energies))
         self._backend, self.width, self.dtype = backend, width, dtype
         self._overlaps = product(csr.from_library(elements.overlaps()))
         self._stiffness, self._mass = map(product, elements.bubbles_with_hats(dtype))

@@ -31,7 +31,8 @@ _SMOOTH_SHARE, _SINGULAR_SHARE = 1.02, 0.8
 _SMOOTH_MARGIN, _SINGULAR_MARGIN = 0.04, 0.2
 _ROUGH_MARGIN = 0.18  # for many slight saddles, as on a noisy scan
 _UNSOLVED_MARGIN = 0.2  # of a bound that is pessimistic
-_STIFFEST, _ADDED_MASS = 1e8, 1e-3
+_SOLVER_MARGIN = 2.5  # times the solver's estimate of its own error, which is no bound
+_NORM_IN_MEANS = 10
 
 
 class MeshPairs(NamedTuple):
@@ -71,7 +72,7 @@ def mesh_eigenpairs(
         if worst <= _GOAL or mesh.n_vertices >= most_vertices or not found.error <= options.tol:
             break
         sizes = _sizes_for(elements, correction.indicators, worst / (_AIM * _GOAL))
-    errors += found.error * values
+    errors += _SOLVER_MARGIN * found.error * values
     columns = np.argsort(values, kind="stable")
     found = found._replace(residuals=found.residuals / unit)
     n_edges = len(level.laplacian.as_csr().weights.data)
@@ -82,13 +83,12 @@ def _level(backend: Backend, elements: Elements) -> tuple[Level, float]:
     """The problem with lumped masses, and the area that they are multiples of."""
     weights, unit = elements.cotangent_weights(), float(elements.masses.mean())
     backend = backend if is_small(weights.shape[0], weights.nnz) else backend.with_tiles()
-    # A vertex among tiny faces would have so high a frequency that the lowest ones passed for zero beside
-    # it. It gets a little more mass, which the correction takes back.
-    diagonal = np.ravel(weights.sum(axis=1))
-    stiffest = max(_STIFFEST, diagonal.sum() / _ADDED_MASS) / len(diagonal)
-    masses = np.maximum(elements.masses / unit, diagonal / stiffest)
     laplacian = CsrLaplacian(backend, on_device(backend, csr.from_library(weights)))
-    return Level(laplacian, backend.to_device(masses)), unit
+    level = Level(laplacian, backend.to_device(elements.masses / unit))
+    # The solver judges what is zero against this norm. One vertex among tiny faces would set it so high that
+    # the lowest values passed for zero, although rounding costs them only in proportion to the mean.
+    level.norm = min(level.norm, _NORM_IN_MEANS * weights.sum() / level.n)
+    return level, unit
 
 
 def _sizes_for(elements: Elements, indicators: np.ndarray, reduction: float) -> np.ndarray:
@@ -111,6 +111,8 @@ def _sizes_for(elements: Elements, indicators: np.ndarray, reduction: float) -> 
 def _extrapolate(correction: Correction) -> tuple[np.ndarray, np.ndarray]:
     """The values at infinite resolution, and their errors."""
     quotients, drops, singular, unsolved, _ = correction
-    values = quotients - drops * (_SMOOTH_SHARE + _SINGULAR_SHARE * singular)
+    # To first order, a value falls by its drop. As a ratio it stays positive however coarse the mesh is.
+    falls = drops * (_SMOOTH_SHARE + _SINGULAR_SHARE * singular) / np.where(quotients > 0, quotients, 1)
     margins = _SMOOTH_MARGIN + _SINGULAR_MARGIN * singular + _ROUGH_MARGIN * np.sqrt(singular)
-    return values, drops * margins + _UNSOLVED_MARGIN * unsolved
+    second_order = quotients * falls**2 / (1 + falls)
+    return quotients / (1 + falls), drops * margins + second_order + _UNSOLVED_MARGIN * unsolved
