@@ -11,7 +11,7 @@ import numpy as np
 import scipy.sparse
 
 from ..backends.records import Csr
-from .triangulation import NEXT, PREVIOUS, Triangulation
+from .triangulation import NEXT, PREVIOUS, Triangulation, angles_of
 
 
 class Elements:
@@ -42,7 +42,7 @@ class Elements:
 
         That is so at a saddle, whose angles exceed 2π, and at a corner of the border that exceeds π.
         """
-        angles = np.pi / 2 - np.arctan(self.cotangents)
+        angles = angles_of(self.cotangents)
         smooth = np.full(self.mesh.n_vertices, 2 * np.pi)
         smooth[self.ends[:, self.mesh.face_counts() == 1]] = np.pi
         return np.maximum(np.bincount(self.mesh.corners.ravel(), angles.ravel()) / smooth - 1, 0)

@@ -13,7 +13,11 @@ _FACES = Option("faces")
 
 def triangulate(points: np.ndarray, faces: Any) -> np.ndarray:
     """The rows of `points` at the corners of each triangle, in the order of the faces."""
-    corners, sizes = _read_faces(faces, len(points))
+    return cut_polygons(points, *read_faces(faces, len(points)))
+
+
+def cut_polygons(points: np.ndarray, corners: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """The triangles of what `read_faces` gives."""
     if (sizes == 3).all():
         return corners.reshape(-1, 3)
     starts, first_triangles = np.cumsum(sizes) - sizes, np.cumsum(sizes - 2) - (sizes - 2)
@@ -29,7 +33,7 @@ def _refuse(*parts: str | Option) -> NoReturn:
     raise ValueError(Message(_FACES, *parts))
 
 
-def _read_faces(faces: Any, n: int) -> tuple[np.ndarray, np.ndarray]:
+def read_faces(faces: Any, n: int) -> tuple[np.ndarray, np.ndarray]:
     """The corners of all faces one after another, and how many each face has."""
     faces = to_host(faces)
     try:
@@ -53,6 +57,36 @@ def _read_faces(faces: Any, n: int) -> tuple[np.ndarray, np.ndarray]:
         remedy = "Give faces of different lengths as a list." if corners[place] < 0 else "Count from 0."
         _refuse(f" names vertex {corners[place]} in face {face}, but ", INPUT, f" has {n:,} rows. {remedy}")
     return corners.astype(np.intp, copy=False), sizes
+
+
+def refuse_tetrahedra(corners: np.ndarray, sizes: np.ndarray) -> None:
+    """The cells of a solid also have four corners, but most share three of them with another.
+
+    Quadrilaterals do that only around a vertex that has no third face.
+    """
+    is_quad = sizes == 4
+    if 2 * np.count_nonzero(is_quad) <= len(sizes):
+        return
+    quads = corners[np.repeat(is_quad, sizes)].reshape(-1, 4)
+    # A set's key is the sum of its vertices' random keys, so the order of the corners plays no part.
+    keys = np.random.default_rng(0).integers(1 << 60, size=corners.max() + 1)[quads]
+    triples = np.sort(keys.sum(axis=1, keepdims=True) - keys, axis=None)
+    if 4 * np.count_nonzero(triples[1:] == triples[:-1]) <= len(sizes):
+        return
+    firsts = np.unique(keys.sum(axis=1), return_index=True)[1]  # a repeated face counts once
+    distinct = firsts[np.diff(np.sort(quads[firsts]), axis=1).all(axis=1)]
+    quads, keys = quads[distinct], keys[distinct]
+    _, triples, counts = np.unique(
+        keys.sum(axis=1, keepdims=True) - keys, return_inverse=True, return_counts=True
+    )
+    # Of the three corners that are left without one, the middle one lies opposite it.
+    has_third_face = np.bincount(quads.ravel())[np.roll(quads, 2, axis=1)] > 2
+    is_solid = ((counts[triples] > 1) & has_third_face).any(axis=1)
+    if 2 * np.count_nonzero(is_solid) > len(firsts) + np.count_nonzero(~is_quad):
+        _refuse(
+            " holds tetrahedra, not quadrilaterals: most share three corners with another. Give the triangles "
+            "of the solid's surface, or leave it out to use the vertices as bare points."
+        )
 
 
 def _cut(points: np.ndarray, polygons: np.ndarray) -> np.ndarray:

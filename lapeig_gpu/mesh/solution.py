@@ -13,7 +13,7 @@ from ..options import SolverOptions
 from ..progress import Reporter
 from .delaunay import flip_to_delaunay
 from .eigenpairs import mesh_eigenpairs
-from .faces import triangulate
+from .faces import cut_polygons, read_faces, refuse_tetrahedra
 from .surface import Surface, build_surface
 
 _BATCH = 4096  # rows
@@ -47,7 +47,9 @@ def read_mesh(vertices: Any, faces: Any, reporter: Reporter) -> Mesh:
     """`vertices` is a numeric matrix on the host."""
     with reporter.stage("mesh"):
         points = read_points(NumpyBackend(), vertices, "euclidean", drops_strays=True)[0]
-        triangles = triangulate(points, faces)
+        corners, sizes = read_faces(faces, len(points))
+        refuse_tetrahedra(corners, sizes)
+        triangles = cut_polygons(points, corners, sizes)
         surface = build_surface(points, triangles)
         flip_to_delaunay(surface.triangulation)
     return Mesh(points, triangles, surface)

@@ -3,10 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse
-from scipy.sparse.csgraph import connected_components
+import scipy  # loads `spatial` on first use
 
 from ..errors import INPUT, Message, Option
+from .labels import any_member, linked_groups
+from .touching import part_touching_sheets, vertices_of_rows
 from .triangulation import NEXT, PREVIOUS, Triangulation, following
 
 # Two corners are at one place if they are this close, both beside the mesh and beside its faces' width.
@@ -53,10 +54,8 @@ def build_surface(points: np.ndarray, triangles: np.ndarray) -> Surface:
     if not len(rows):
         raise _no_area()
 
-    triangulation = _glue(corners, _part_touching_sheets(edges), lengths, areas)
-    # A row where sheets touch is several vertices, and stands for one of them.
-    vertices = np.full(len(points), -1)
-    vertices[rows] = triangulation.corners
+    triangulation = _glue(corners, part_touching_sheets(corners, edges, lengths, areas), lengths, areas)
+    vertices = vertices_of_rows(triangulation, rows, len(points))
     is_used = vertices >= 0
     outliers = unused = np.flatnonzero(~is_used)
     if len(unused):
@@ -99,19 +98,6 @@ def _measure(places: np.ndarray, triangles: np.ndarray) -> tuple[np.ndarray, np.
     return np.sqrt(squares.T, order="C"), heights
 
 
-def _components(n: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """The labels of n items, of which these pairs are linked."""
-    links = scipy.sparse.coo_array((np.ones(first.size), (first.ravel(), second.ravel())), shape=(n, n))
-    return connected_components(links, directed=False)[1].astype(np.intp)
-
-
-def _any_member(labels: np.ndarray) -> np.ndarray:
-    """For each item, one item with its label: the same for all of them."""
-    members = np.empty(labels.max() + 1, np.intp)
-    members[labels.ravel()] = np.arange(labels.size)
-    return members[labels.ravel()]
-
-
 def _distinct_faces(triangles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The faces with three different corners, each once, and a number for the edge of each of their sides."""
     first, second = triangles[:, NEXT], triangles[:, PREVIOUS]
@@ -127,7 +113,7 @@ def _distinct_faces(triangles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _is_in_copied_piece(places: np.ndarray, triangles: np.ndarray) -> np.ndarray:
     """The faces of pieces that only repeat other faces on vertices of their own, as a sheet's back may."""
-    pieces = _components(len(places), triangles[:, :2], triangles[:, 1:])[triangles[:, 0]]
+    pieces = linked_groups(len(places), triangles[:, :2], triangles[:, 1:])[triangles[:, 0]]
     if pieces.min() == pieces.max():
         return np.zeros(len(pieces), bool)
     locations = _locations(places)
@@ -157,14 +143,14 @@ def _merge_corners(
     pairs = [np.stack([first[is_short], second[is_short]])]
     if len(rim := np.union1d(first[is_open], second[is_open])):
         # Exact repeats go first, since many at one place would make a quadratic number of pairs.
-        twins = rim[_any_member(_locations(places[rim]))]
+        twins = rim[any_member(_locations(places[rim]))]
         distinct = rim[twins == rim]
         near = scipy.spatial.KDTree(places[distinct], balanced_tree=False).query_pairs(
             tolerance, output_type="ndarray"
         )
         pairs += [np.stack([rim, twins])[:, twins != rim], distinct[near.T]]
     links = np.hstack(pairs)
-    return _any_member(_components(len(places), *links)) if links.size else None
+    return any_member(linked_groups(len(places), *links)) if links.size else None
 
 
 def _peel_flat_faces(edges: np.ndarray, lengths: np.ndarray, is_flat: np.ndarray) -> np.ndarray:
@@ -182,35 +168,21 @@ def _peel_flat_faces(edges: np.ndarray, lengths: np.ndarray, is_flat: np.ndarray
         flat, by_length = flat[~is_loose], by_length[~is_loose]
 
 
-def _part_touching_sheets(edges: np.ndarray) -> np.ndarray:
-    """Numbers the edges from 0. Where each sheet on an edge has two faces there, each gets its own edge."""
-    edges = edges.ravel()
-    counts = np.bincount(edges)
-    if len(crowded := np.flatnonzero(counts[edges] > 2)):
-        plain = np.flatnonzero(counts[edges] == 2)
-        sheets = _components(len(edges) // 3, plain // 3, _any_member(edges)[plain] // 3)
-        keys = edges[crowded] << 32 | sheets[crowded // 3]
-        _, groups, sizes = np.unique(keys, return_inverse=True, return_counts=True)
-        is_parted = ~np.isin(edges[crowded], edges[crowded][sizes[groups] != 2])
-        edges = edges.copy()
-        edges[crowded[is_parted]] = len(counts) + groups[is_parted]
-        counts = np.bincount(edges)
-    return (np.cumsum(counts > 0) - 1)[edges].reshape(-1, 3)
-
-
-def _glue(corners: np.ndarray, edges: np.ndarray, side_lengths: np.ndarray, areas: np.ndarray) -> Triangulation:
+def _glue(
+    corners: np.ndarray, edges: np.ndarray, side_lengths: np.ndarray, areas: np.ndarray
+) -> Triangulation:
     """A vertex for each fan of faces around a corner: no heat flows through a single point."""
     forward = corners[:, NEXT] < corners[:, PREVIOUS]
     numbers = np.arange(edges.size).reshape(-1, 3)
     lengths = np.empty(edges.max() + 1)
     lengths[edges] = side_lengths
     # Each side's corners are linked to those at the same ends of another side of its edge.
-    others = _any_member(edges)
+    others = any_member(edges)
     sides = np.flatnonzero(others != numbers.ravel())
     others, is_forward = others[sides], forward.ravel()
     is_along = is_forward[sides] == is_forward[others]
     own = np.stack([following(sides, 1), following(sides, 2)])
-    fans = _components(
+    fans = linked_groups(
         edges.size, own, np.stack([following(others, 2 - is_along), following(others, 1 + is_along)])
     )
     return Triangulation(int(fans.max()) + 1, fans.reshape(-1, 3), edges, forward, lengths, areas)

@@ -51,14 +51,22 @@ class Triangulation:
         return np.bincount(self.corners.ravel(), np.repeat(self.areas / 3, 3), self.n_vertices)
 
     def cotangents(self, faces: np.ndarray | slice = slice(None)) -> np.ndarray:
-        """[face][3]: of the angle opposite each side."""
-        a, b, c = (self.lengths[self.edges[faces]] ** 2).T
-        return np.stack([b - a + c, c - b + a, a - c + b], axis=1) / (4 * self.areas[faces, None])
+        return cotangents_of(self.lengths[self.edges[faces]], self.areas[faces])
 
 
 def following(sides: np.ndarray, steps: int | np.ndarray) -> np.ndarray:
     """The numbers of the sides or corners that come `steps` later in their faces."""
     return sides + (sides + steps) % 3 - sides % 3
+
+
+def cotangents_of(lengths: np.ndarray, areas: np.ndarray) -> np.ndarray:
+    """Of the angle opposite each of the [triangle][3] sides."""
+    a, b, c = (lengths**2).T
+    return np.stack([b - a + c, c - b + a, a - c + b], axis=1) / (4 * areas[:, None])
+
+
+def angles_of(cotangents: np.ndarray) -> np.ndarray:
+    return np.pi / 2 - np.arctan(cotangents)
 
 
 def lay_out(base: np.ndarray, near: np.ndarray, far: np.ndarray, areas: np.ndarray) -> np.ndarray:
