@@ -52,9 +52,11 @@ def solver_bytes(backend: Backend, n: int, count: int, itemsize: int) -> int:
 
 
 def lowest_eigenpairs(
-    level: Level, count: int, tol: float, max_iter: int, seed: int, reporter: Reporter
+    level: Level, count: int, tol: float, max_iter: int, seed: int, reporter: Reporter, tie: float = 0
 ) -> Eigenpairs:
-    """Returns its best even where `error` exceeds `tol`."""
+    """Returns its best even where `error` exceeds `tol`. Guards within a relative `tie` of the last value
+    come too, although `error` does not cover them.
+    """
     panels, width = block_shape(level.backend, count)
     if level.size - level.null_space.count <= _DIRECT_NODES or is_small_for(level, panels * width):
         vectors = dense_pairs(level, count)[1]
@@ -70,6 +72,14 @@ def lowest_eigenpairs(
     size = solver_bytes(level.backend, level.n, count, cycle.dtype.itemsize)
     level.make_room(size, f"{count} vectors and their solver")
     outcome = lobpcg(cycle, starting_block(cycle, panels, count, seed)[0], count, tol, max_iter, report)
+    if tie:
+        limit = (1 + tie) * outcome.values[:count].max()
+        if (outcome.values[count : blocks_of(count, width) * width] < limit).all():
+            # A panel of guards alone has not been measured since it last moved.
+            outcome = measure(level, outcome.vectors)._replace(
+                iterations=outcome.iterations, error=outcome.error
+            )
+        count += int(np.append(outcome.values[count:] < limit, False).argmin())
     return _wanted(level, outcome, count)
 
 

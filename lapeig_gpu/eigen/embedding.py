@@ -50,9 +50,11 @@ class Embedding(NamedTuple):
 
 
 def embed(
-    level: Level, rows: Rows, options: SolverOptions, dtype: Any, seed: int, reporter: Reporter
+    level: Level, rows: Rows, options: SolverOptions, dtype: Any, seed: int, reporter: Reporter, tie: float = 0
 ) -> Embedding:
-    """Returns its best even where `error` exceeds `options.tol`."""
+    """Returns its best even where `error` exceeds `options.tol`. With `tie`, as in `lowest_eigenpairs`,
+    there may be more columns than were asked for.
+    """
     backend, wanted, components = level.backend, options.n_components, rank_components(level, rows)
 
     def lowest(count: int) -> Eigenpairs:
@@ -64,7 +66,7 @@ def embed(
                     f"{len(components.sizes):,} components or more. Ask for fewer.",
                 )
             )
-        return lowest_eigenpairs(level, count, options.tol, options.max_iter, seed, reporter)
+        return lowest_eigenpairs(level, count, options.tol, options.max_iter, seed, reporter, tie)
 
     n_waves = 0 if options.drop_null_space else min(wanted, len(components.sizes) - 1)
     pairs = lowest(wanted - n_waves) if wanted > n_waves else None
@@ -72,9 +74,9 @@ def embed(
         # A nearly disconnected graph has zeros beyond its components, which only a solve reveals.
         while (zeros := int(np.sum(pairs.values == 0))) + wanted > len(pairs.values):
             pairs = lowest(zeros + wanted)
-        pairs = pairs.part(slice(zeros, zeros + wanted))
+        pairs = pairs.part(slice(zeros, None if tie else zeros + wanted))
 
-    vectors = backend.xp.empty((rows.count, wanted), dtype)
+    vectors = backend.xp.empty((rows.count, n_waves + len(pairs.values) if pairs else wanted), dtype)
     share = _TIED_SHARE if rows.ranks is None else _LEADING_SHARE
     for panel, places, factors in chain(
         _wave_panels(level, components, n_waves), _solved_panels(pairs, n_waves)

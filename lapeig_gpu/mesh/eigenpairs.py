@@ -31,6 +31,7 @@ _SMOOTH_SHARE, _SINGULAR_SHARE = 1.02, 0.8
 _SMOOTH_MARGIN, _SINGULAR_MARGIN = 0.04, 0.2
 _ROUGH_MARGIN = 0.18  # for many slight saddles, as on a noisy scan
 _UNSOLVED_MARGIN = 0.2  # of a bound that is pessimistic
+_SECOND_ORDER_MARGIN = 1.0  # which matters only where the mesh may not grow
 _SOLVER_MARGIN = 2.5  # times the solver's estimate of its own error, which is no bound
 _NORM_IN_MEANS = 10
 
@@ -60,20 +61,20 @@ def mesh_eigenpairs(
             elements = Elements(mesh)
             level, unit = _level(backend, elements)
         with reporter.stage("solve"):
-            found = embed(level, Rows(level.backend, level.n), options, dtype, seed, reporter)
+            # The correction may carry a value from just past the last one to before it.
+            found = embed(level, Rows(level.backend, level.n), options, dtype, seed, reporter, tie=_GOAL)
         with reporter.stage("errors"):
             # The vectors have mean square 1 under the level's masses.
             energies = found.values * level.masses.total
             correction = correct(level.backend, elements, found.vectors, energies, _AIM * _GOAL / 4)
         values, errors = _extrapolate(correction)
-        worst = (
-            (correction.quotients - values + errors) / np.where(energies > 0, correction.quotients, 1)
-        ).max()
+        columns = np.argsort(values, kind="stable")[:count]
+        doubts = (correction.quotients - values + errors) / np.where(energies > 0, correction.quotients, 1)
+        worst = doubts[columns].max()
         if worst <= _GOAL or mesh.n_vertices >= most_vertices or not found.error <= options.tol:
             break
         sizes = _sizes_for(elements, correction.indicators, worst / (_AIM * _GOAL))
     errors += _SOLVER_MARGIN * found.error * values
-    columns = np.argsort(values, kind="stable")
     found = found._replace(residuals=found.residuals / unit)
     n_edges = len(level.laplacian.as_csr().weights.data)
     return MeshPairs(values[columns], errors[columns], columns, found, level.n, n_edges)
@@ -111,8 +112,9 @@ def _sizes_for(elements: Elements, indicators: np.ndarray, reduction: float) -> 
 def _extrapolate(correction: Correction) -> tuple[np.ndarray, np.ndarray]:
     """The values at infinite resolution, and their errors."""
     quotients, drops, singular, unsolved, _ = correction
-    # To first order, a value falls by its drop. As a ratio it stays positive however coarse the mesh is.
-    falls = drops * (_SMOOTH_SHARE + _SINGULAR_SHARE * singular) / np.where(quotients > 0, quotients, 1)
+    quotients_or_one = np.where(quotients > 0, quotients, 1)
+    falls = drops * (_SMOOTH_SHARE + _SINGULAR_SHARE * singular) / quotients_or_one
     margins = _SMOOTH_MARGIN + _SINGULAR_MARGIN * singular + _ROUGH_MARGIN * np.sqrt(singular)
-    second_order = quotients * falls**2 / (1 + falls)
-    return quotients / (1 + falls), drops * margins + second_order + _UNSOLVED_MARGIN * unsolved
+    # The divisor gives 1 - falls up to third order, and a positive value however coarse the mesh is.
+    values = quotients / (1 + falls + falls**2)
+    return values, drops * (margins + _SECOND_ORDER_MARGIN * falls) + _UNSOLVED_MARGIN * unsolved

@@ -66,7 +66,7 @@ def solve_mesh(
     labels = _pieces_by_area(found, len(areas))
     masses = _row_masses(surface, areas, labels)
     vectors = backend.to_host(found.vectors)[surface.vertices]
-    if (np.diff(pairs.columns) < 0).any():
+    if not np.array_equal(pairs.columns, np.arange(len(found.values))):
         vectors = vectors.take(pairs.columns, axis=1)
     solution = MeshSolution(
         values=pairs.values / squared_unit,
