@@ -50,7 +50,13 @@ class Embedding(NamedTuple):
 
 
 def embed(
-    level: Level, rows: Rows, options: SolverOptions, dtype: Any, seed: int, reporter: Reporter, tie: float = 0
+    level: Level,
+    rows: Rows,
+    options: SolverOptions,
+    dtype: Any,
+    seed: int,
+    reporter: Reporter,
+    tie: float = 0,
 ) -> Embedding:
     """Returns its best even where `error` exceeds `options.tol`. With `tie`, as in `lowest_eigenpairs`,
     there may be more columns than were asked for.

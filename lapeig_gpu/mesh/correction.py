@@ -26,6 +26,7 @@ class Correction(NamedTuple):
     quotients: np.ndarray  # Rayleigh's, with the consistent mass: too high, to first order
     drops: np.ndarray  # from those to the quadratic elements' values
     singular: np.ndarray  # the mean of `Elements.singularities` over where the drop arises
+    crowded: np.ndarray  # likewise of `Elements.crowding`
     unsolved: np.ndarray  # how much greater the drops may be
     indicators: np.ndarray  # for each edge, its part in the drops, above all in the greatest relative ones
 
@@ -47,11 +48,12 @@ def correct(
         quotients = own / masses
         drops, unsolved, bubbles = corrector.solve(panel, np.pad(quotients, (0, width - len(own))))
         drops, unsolved = (each[: len(own)] * (own > 0) for each in (drops, unsolved))
-        parts.append((quotients, drops / masses, corrector.singular(bubbles)[: len(own)], unsolved / masses))
+        singular, crowded = corrector.singular_means(bubbles)[:, : len(own)]
+        parts.append((quotients, drops / masses, singular, crowded, unsolved / masses))
         if len(poor := np.flatnonzero(drops + unsolved > least_drop * own)):
             indicators += backend.to_host(bubbles)[:, poor] ** 2 @ (drops[poor] / own[poor] ** 2)
-    quotients, drops, singular, unsolved = np.concatenate(parts, axis=1)
-    return Correction(quotients, drops, singular, unsolved, indicators * elements.bubble_floor)
+    quotients, drops, singular, crowded, unsolved = np.concatenate(parts, axis=1)
+    return Correction(quotients, drops, singular, crowded, unsolved, indicators * elements.bubble_floor)
 
 
 class _Corrector:
@@ -77,7 +79,9 @@ class _Corrector:
         self._inverse_floor = weights(1 / elements.bubble_floor)
         self._floor = weights(elements.bubble_floor)
         singularities = np.maximum(*elements.singularities[elements.ends])
-        self._singular_floor = weights(elements.bubble_floor * singularities + 1e-20)
+        self._singular_floors = [
+            weights(elements.bubble_floor * each + 1e-20) for each in (singularities, elements.crowding())
+        ]
         self._panels = backend.empty((4, len(elements.mesh.lengths), width), dtype)
         self._zeros = backend.xp.zeros(width, dtype)
 
@@ -94,9 +98,11 @@ class _Corrector:
         sums = self._sums(panel, image, self._lumped)
         return sums.masses - sums.energies
 
-    def singular(self, bubbles: Array) -> np.ndarray:
-        part, whole = (self._sums(bubbles, bubbles, by).masses for by in (self._singular_floor, self._floor))
-        return part / (whole + _TINY)
+    def singular_means(self, bubbles: Array) -> np.ndarray:
+        whole, *parts = (
+            self._sums(bubbles, bubbles, by).masses for by in (self._floor, *self._singular_floors)
+        )
+        return np.array(parts) / (whole + _TINY)
 
     def solve(self, panel: Array, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, Array]:
         """r'e, a bound of what it still lacks, and e, by conjugate gradients."""

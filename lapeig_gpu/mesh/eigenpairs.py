@@ -30,8 +30,9 @@ _MOST_VALUES = 100_000_000  # vertices times pairs, past which a mesh is not ref
 _SMOOTH_SHARE, _SINGULAR_SHARE = 1.02, 0.8
 _SMOOTH_MARGIN, _SINGULAR_MARGIN = 0.04, 0.2
 _ROUGH_MARGIN = 0.18  # for many slight saddles, as on a noisy scan
+_CROWDED_MARGIN = 1.0  # for saddles that are closer together than the edges around them are long
 _UNSOLVED_MARGIN = 0.2  # of a bound that is pessimistic
-_SECOND_ORDER_MARGIN = 1.0  # which matters only where the mesh may not grow
+_COARSE_MARGIN = 2.0  # for terms of second order, where the mesh may not grow enough to meet the goal
 _SOLVER_MARGIN = 2.5  # times the solver's estimate of its own error, which is no bound
 _NORM_IN_MEANS = 10
 
@@ -111,10 +112,11 @@ def _sizes_for(elements: Elements, indicators: np.ndarray, reduction: float) -> 
 
 def _extrapolate(correction: Correction) -> tuple[np.ndarray, np.ndarray]:
     """The values at infinite resolution, and their errors."""
-    quotients, drops, singular, unsolved, _ = correction
+    quotients, drops, singular, crowded, unsolved, _ = correction
     quotients_or_one = np.where(quotients > 0, quotients, 1)
     falls = drops * (_SMOOTH_SHARE + _SINGULAR_SHARE * singular) / quotients_or_one
     margins = _SMOOTH_MARGIN + _SINGULAR_MARGIN * singular + _ROUGH_MARGIN * np.sqrt(singular)
+    margins += _CROWDED_MARGIN * crowded + _COARSE_MARGIN * np.maximum(falls - _GOAL, 0)
     # The divisor gives 1 - falls up to third order, and a positive value however coarse the mesh is.
     values = quotients / (1 + falls + falls**2)
-    return values, drops * (margins + _SECOND_ORDER_MARGIN * falls) + _UNSOLVED_MARGIN * unsolved
+    return values, drops * margins + _UNSOLVED_MARGIN * unsolved

@@ -47,6 +47,18 @@ class Elements:
         smooth[self.ends[:, self.mesh.face_counts() == 1]] = np.pi
         return np.maximum(np.bincount(self.mesh.corners.ravel(), angles.ravel()) / smooth - 1, 0)
 
+    def crowding(self) -> np.ndarray:
+        """For each edge, a measure of the singular vertices that lie closer together than it can resolve.
+
+        They act as one stronger singularity, as where a thin leg meets a plate.
+        """
+        lengths, spacings = self.mesh.lengths, np.full(self.mesh.n_vertices, np.inf)
+        for ends in self.ends:
+            np.minimum.at(spacings, ends, lengths)
+        # Each end stands for as many like it as would fit along the edge, beyond the two that it resolves.
+        hidden = self.singularities[self.ends] * (lengths / spacings[self.ends] - 2)
+        return np.log1p(np.maximum(np.maximum(*hidden), 0))
+
     @cached_property
     def _bubble_diagonal(self) -> np.ndarray:
         return self.mesh.sum_at_edges(self._cotangent_sums[:, None]) * (4 / 3)
