@@ -16,9 +16,9 @@ Shape = tuple[np.ndarray, np.ndarray, np.ndarray]  # vertices, faces and eigenva
 _WAVES = np.mgrid[-40:41, -40:41].reshape(2, -1).T
 
 
-def tetrahedron(n: int, jitter: float, seed: int = 0) -> Shape:
+def tetrahedron(n: int, jitter: float, seed: int = 0, length: float = 1.3) -> Shape:
     """About n vertices on four congruent faces. That is a flat torus folded in two, with its even modes."""
-    corners = np.array([[1, 1, 1], [1, -1, -1], [-1, 1, -1], [-1, -1, 1]]) * [1.0, 1.1, 1.3]
+    corners = np.array([[1, 1, 1], [1, -1, -1], [-1, 1, -1], [-1, -1, 1]]) * [1.0, 1.1, length]
     steps = round((n / 2) ** 0.5)
     i, j = np.mgrid[:steps, :steps].reshape(2, -1)
     cells = np.stack([i, j], axis=1)[:, None]
@@ -31,13 +31,13 @@ def tetrahedron(n: int, jitter: float, seed: int = 0) -> Shape:
     places = places[firsts]
     weights = places + (places > 0) * np.random.default_rng(seed).uniform(-jitter, jitter, places.shape)
     periods = 2 * (corners[1:3] - corners[0])
-    values = 4 * np.pi**2 * np.sum(_WAVES @ np.linalg.inv(periods @ periods.T) * _WAVES, axis=1)
+    values = np.sum((2 * np.pi * _WAVES @ np.linalg.pinv(periods).T) ** 2, axis=1)
     return weights / weights.sum(axis=1, keepdims=True) @ corners, faces.reshape(-1, 3), np.sort(values)[1::2]
 
 
-def rectangle(n: int, seed: int) -> Shape:
+def rectangle(n: int, seed: int, length: float = 2.3) -> Shape:
     """The Delaunay triangles of random points."""
-    sides = np.array([2.3, 1])
+    sides = np.array([length, 1])
     vertices = np.r_[[[0, 0], [0, 1], [1, 0], [1, 1]], np.random.default_rng(seed).random((n, 2))] * sides
     values = np.sum((np.pi * _WAVES[(_WAVES >= 0).all(axis=1)] / sides) ** 2, axis=1)
     return vertices, Delaunay(vertices).simplices, np.sort(values)[1:]
@@ -94,6 +94,9 @@ def _cases() -> Iterator[tuple[str, Shape]]:
         yield "tetrahedron", tetrahedron(n, 0.25, seed)
         yield "rectangle", rectangle(n, seed)
         yield "prism", prism(n, seed)
+    for seed, (n, length) in enumerate(((3000, 30), (300, 1000), (2, 30_000), (300, 30_000))):
+        yield "needle, to 1:30,000", tetrahedron(n, 0.25, seed, length)
+        yield "strip, to 1:30,000", rectangle(n, seed, length)
 
 
 def bars(device: str) -> None:

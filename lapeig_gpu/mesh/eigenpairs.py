@@ -27,7 +27,7 @@ _LONGEST = 1.5  # the size that gives edges of length 1 on average
 _MOST_VALUES = 100_000_000  # vertices times pairs, past which a mesh is not refined
 # The whole error of linear elements, and the doubt about it, in drops. Bubbles find nearly all of it where
 # eigenfunctions are smooth, and less at singular vertices. `benchmarks.meshes bars` checks these.
-_SMOOTH_SHARE, _SINGULAR_SHARE = 1.02, 0.8
+_SMOOTH_SHARE, _SINGULAR_SHARE = 1.025, 0.8
 _SMOOTH_MARGIN, _SINGULAR_MARGIN = 0.04, 0.2
 _ROUGH_MARGIN = 0.18  # for many slight saddles, as on a noisy scan
 _CROWDED_MARGIN = 1.0  # for saddles that are closer together than the edges around them are long
@@ -35,6 +35,7 @@ _UNSOLVED_MARGIN = 0.2  # of a bound that is pessimistic
 _COARSE_MARGIN = 2.0  # for terms of second order, where the mesh may not grow enough to meet the goal
 _SOLVER_MARGIN = 2.5  # times the solver's estimate of its own error, which is no bound
 _NORM_IN_MEANS = 10
+_CLOSER_LOOK, _MOST_CLOSER_LOOKS = 1e-2, 3  # a factor on what the solver takes for zero
 
 
 class MeshPairs(NamedTuple):
@@ -62,8 +63,7 @@ def mesh_eigenpairs(
             elements = Elements(mesh)
             level, unit = _level(backend, elements)
         with reporter.stage("solve"):
-            # The correction may carry a value from just past the last one to before it.
-            found = embed(level, Rows(level.backend, level.n), options, dtype, seed, reporter, tie=_GOAL)
+            found = _solve(level, options, dtype, seed, reporter)
         with reporter.stage("errors"):
             # The vectors have mean square 1 under the level's masses.
             energies = found.values * level.masses.total
@@ -91,6 +91,20 @@ def _level(backend: Backend, elements: Elements) -> tuple[Level, float]:
     # the lowest values passed for zero, although rounding costs them only in proportion to the mean.
     level.norm = min(level.norm, _NORM_IN_MEANS * weights.sum() / level.n)
     return level, unit
+
+
+def _solve(level: Level, options: SolverOptions, dtype: type, seed: int, reporter: Reporter) -> Embedding:
+    """A mesh's only zeros are those of its pieces. Any other is a value that the solver must look closer at."""
+    for _ in range(_MOST_CLOSER_LOOKS + 1):
+        # The correction may carry a value from just past the last one to before it, so ties come too.
+        found = embed(level, Rows(level.backend, level.n), options, dtype, seed, reporter, tie=_GOAL)
+        if np.count_nonzero(found.values == 0) < len(found.components.sizes):
+            return found
+        level.norm *= _CLOSER_LOOK
+    raise ValueError(
+        "The mesh is so slender that its lowest eigenvalues are lost in rounding. "
+        "Give points along its middle line, without faces."
+    )
 
 
 def _sizes_for(elements: Elements, indicators: np.ndarray, reduction: float) -> np.ndarray:
