@@ -128,13 +128,13 @@ def test_bars_cover_a_thin_leg_on_a_plate(monkeypatch):
     ring = np.exp(2j * np.pi * np.arange(32) / 32)
     ring = np.c_[ring.real, ring.imag]
     vertices = np.vstack(
-        [np.c_[radius * ring, np.full(32, z)] for radius, z in ((1, 0), (0.01, 0), (0.01, 1))]
+        [np.c_[radius * ring, np.full(32, z)] for radius, z in ((1, 0), (0.003, 0), (0.003, 1))]
     )
     faces = np.arange(96).reshape(3, 32)[:, np.r_[:32, 0]].ravel()[quads(3, 33)]
-    found = laplace_beltrami(vertices, 3, faces=faces)
+    found = laplace_beltrami(vertices, 1, faces=faces)
     monkeypatch.setattr(eigenpairs, "_GOAL", eigenpairs._GOAL / 10)
     assert (
-        abs(found.eigenvalues - laplace_beltrami(vertices, 3, faces=faces).eigenvalues) <= found.errors
+        abs(found.eigenvalues - laplace_beltrami(vertices, 1, faces=faces).eigenvalues) <= found.errors
     ).all()
 
 

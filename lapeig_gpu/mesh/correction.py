@@ -50,7 +50,7 @@ def correct(
         drops, unsolved = (each[: len(own)] * (own > 0) for each in (drops, unsolved))
         singular, crowded = corrector.singular_means(bubbles)[:, : len(own)]
         parts.append((quotients, drops / masses, singular, crowded, unsolved / masses))
-        if len(poor := np.flatnonzero(drops + unsolved > least_drop * own)):
+        if len(poor := np.flatnonzero(drops * (1 + crowded) + unsolved > least_drop * own)):
             indicators += backend.to_host(bubbles)[:, poor] ** 2 @ (drops[poor] / own[poor] ** 2)
     quotients, drops, singular, crowded, unsolved = np.concatenate(parts, axis=1)
     return Correction(quotients, drops, singular, crowded, unsolved, indicators * elements.bubble_floor)

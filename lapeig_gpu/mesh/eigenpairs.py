@@ -13,8 +13,9 @@ from ..multigrid.hierarchy import Level
 from ..neighbors.choosing import is_small
 from ..options import SolverOptions
 from ..progress import Reporter
-from .correction import Correction, correct, on_device
+from .correction import correct, on_device
 from .elements import Elements
+from .extrapolation import extrapolate
 from .refinement import refine
 from .triangulation import Triangulation
 
@@ -25,16 +26,8 @@ _MOST_REDUCTION, _STEEPEST = 4, 1 / 256  # of the error and of an edge, in one p
 _VERTICES_A_PAIR = 300  # of an even mesh that about meets the goal, by Weyl's law
 _LONGEST = 1.5  # the size that gives edges of length 1 on average
 _MOST_VALUES = 100_000_000  # vertices times pairs, past which a mesh is not refined
-# The whole error of linear elements, and the doubt about it, in drops. Bubbles find nearly all of it where
-# eigenfunctions are smooth, and less at singular vertices. `benchmarks.meshes bars` checks these.
-_SMOOTH_SHARE, _SINGULAR_SHARE = 1.025, 0.8
-_SMOOTH_MARGIN, _SINGULAR_MARGIN = 0.04, 0.2
-_ROUGH_MARGIN = 0.18  # for many slight saddles, as on a noisy scan
-_CROWDED_MARGIN = 1.0  # for saddles that are closer together than the edges around them are long
-_UNSOLVED_MARGIN = 0.2  # of a bound that is pessimistic
-_COARSE_MARGIN = 2.0  # for terms of second order, where the mesh may not grow enough to meet the goal
 _SOLVER_MARGIN = 2.5  # times the solver's estimate of its own error, which is no bound
-_NORM_IN_MEANS = 10
+_NORM_IN_MEANS = 10  # the most that the solver's norm may be, in means of L_ii / B_ii
 _CLOSER_LOOK, _MOST_CLOSER_LOOKS = 1e-2, 3  # a factor on what the solver takes for zero
 
 
@@ -55,8 +48,9 @@ def mesh_eigenpairs(
     """Refines a Delaunay triangulation in place. Returns its best even if the solver falls short of `tol`."""
     count = options.n_components
     most_vertices = max(_MOST_VALUES // max(count, 50), 20 * count)
-    area = mesh.areas.sum()
-    sizes = np.full(mesh.n_vertices, _LONGEST * math.sqrt(area / (_VERTICES_A_PAIR * (count + 2))))
+    sizes = np.full(
+        mesh.n_vertices, _LONGEST * math.sqrt(mesh.areas.sum() / (_VERTICES_A_PAIR * (count + 2)))
+    )
     for _ in range(_MOST_PASSES):
         with reporter.stage("refine"):
             refine(mesh, sizes, most_vertices)
@@ -68,11 +62,11 @@ def mesh_eigenpairs(
             # The vectors have mean square 1 under the level's masses.
             energies = found.values * level.masses.total
             correction = correct(level.backend, elements, found.vectors, energies, _AIM * _GOAL / 4)
-        values, errors = _extrapolate(correction)
+        values, errors, coarseness = extrapolate(correction, _GOAL)
         columns = np.argsort(values, kind="stable")[:count]
-        doubts = (correction.quotients - values + errors) / np.where(energies > 0, correction.quotients, 1)
-        worst = doubts[columns].max()
-        if worst <= _GOAL or mesh.n_vertices >= most_vertices or not found.error <= options.tol:
+        worst = coarseness[columns].max()
+        can_improve = correction.indicators.any() and mesh.n_vertices < most_vertices
+        if worst <= _GOAL or not can_improve or not found.error <= options.tol:
             break
         sizes = _sizes_for(elements, correction.indicators, worst / (_AIM * _GOAL))
     errors += _SOLVER_MARGIN * found.error * values
@@ -94,10 +88,11 @@ def _level(backend: Backend, elements: Elements) -> tuple[Level, float]:
 
 
 def _solve(level: Level, options: SolverOptions, dtype: type, seed: int, reporter: Reporter) -> Embedding:
-    """A mesh's only zeros are those of its pieces. Any other is a value that the solver must look closer at."""
+    """A mesh's only zeros are those of its pieces. At any other, the solver must look closer."""
     for _ in range(_MOST_CLOSER_LOOKS + 1):
         # The correction may carry a value from just past the last one to before it, so ties come too.
-        found = embed(level, Rows(level.backend, level.n), options, dtype, seed, reporter, tie=_GOAL)
+        with np.errstate(invalid="ignore"):  # on a needle, a guard may vanish for one iteration
+            found = embed(level, Rows(level.backend, level.n), options, dtype, seed, reporter, tie=_GOAL)
         if np.count_nonzero(found.values == 0) < len(found.components.sizes):
             return found
         level.norm *= _CLOSER_LOOK
@@ -122,15 +117,3 @@ def _sizes_for(elements: Elements, indicators: np.ndarray, reduction: float) -> 
         factors = np.maximum(parts[is_cut] ** (-(1 + elements.singularities[ends]) / 2), _STEEPEST)
         np.minimum.at(sizes, ends, mesh.lengths[is_cut] * factors)
     return sizes
-
-
-def _extrapolate(correction: Correction) -> tuple[np.ndarray, np.ndarray]:
-    """The values at infinite resolution, and their errors."""
-    quotients, drops, singular, crowded, unsolved, _ = correction
-    quotients_or_one = np.where(quotients > 0, quotients, 1)
-    falls = drops * (_SMOOTH_SHARE + _SINGULAR_SHARE * singular) / quotients_or_one
-    margins = _SMOOTH_MARGIN + _SINGULAR_MARGIN * singular + _ROUGH_MARGIN * np.sqrt(singular)
-    margins += _CROWDED_MARGIN * crowded + _COARSE_MARGIN * np.maximum(falls - _GOAL, 0)
-    # The divisor gives 1 - falls up to third order, and a positive value however coarse the mesh is.
-    values = quotients / (1 + falls + falls**2)
-    return values, drops * margins + _UNSOLVED_MARGIN * unsolved

@@ -84,8 +84,8 @@ def refuse_tetrahedra(corners: np.ndarray, sizes: np.ndarray) -> None:
     is_solid = ((counts[triples] > 1) & has_third_face).any(axis=1)
     if 2 * np.count_nonzero(is_solid) > len(firsts) + np.count_nonzero(~is_quad):
         _refuse(
-            " holds tetrahedra, not quadrilaterals: most share three corners with another. Give the triangles "
-            "of the solid's surface, or leave it out to use the vertices as bare points."
+            " holds tetrahedra, not quadrilaterals: most share three corners with another. Give the "
+            "triangles of the solid's surface, or leave it out to use the vertices as bare points."
         )
 
 
