@@ -85,6 +85,15 @@ def test_the_faces_of_a_strip_keep_their_area():
     assert laplace_beltrami(vertices, 1, faces=faces).volume == pytest.approx(30_000, rel=1e-10)
 
 
+def test_a_long_face_that_is_flat_but_for_rounding_is_left_out():
+    vertices, faces, exact = rectangle(3000, 0)
+    stray = np.float32(0.1 + np.outer([0, 0.37, 1], [2.1, 0.7]))
+    found = laplace_beltrami(np.r_[stray, vertices], 2, faces=np.r_[[[0, 1, 2]], faces + 3])
+    np.testing.assert_allclose(found.eigenvalues, exact[:2], rtol=1e-4)
+    with pytest.raises(ValueError, match="no area"):
+        laplace_beltrami(stray, faces=[[0, 1, 2]])
+
+
 def test_a_low_value_does_not_pass_for_zero(monkeypatch):
     """A thin wedge has the radial modes of a disc."""
     wedge = [[0, 0], [1, 0], [1, 1e-5]]

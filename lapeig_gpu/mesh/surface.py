@@ -12,8 +12,10 @@ from .triangulation import NEXT, PREVIOUS, Triangulation, following
 
 # Two corners are at one place if they are this close, both beside the mesh and beside its faces' width.
 _SAME_IN_EXTENTS, _SAME_IN_WIDTHS = 1e-6, 1e-3
-_FLAT_IN_WIDTHS = 1e-6  # the height of a face that counts as flat
-_NO_AREA = 1e-9  # of the longest edge's square
+# A face is flat if it is this low, both beside its own length and beside that width.
+_FLAT_IN_LENGTHS, _FLAT_IN_WIDTHS = 4e-7, 1e-4
+_LEAST_IN_WIDTHS = 1e-6  # of a face's height
+_THINNEST = 1e-5  # the least width of a strip of such low faces, beside its length
 _TINY = np.finfo(float).tiny
 
 
@@ -28,11 +30,8 @@ class Surface(NamedTuple):
 def build_surface(points: np.ndarray, triangles: np.ndarray) -> Surface:
     places, unit = _normalized(points, triangles)
     lengths, heights = _measure(places, triangles)
-    longest = lengths.max(axis=1)
-    if heights @ longest <= _NO_AREA * longest.max() ** 2:
-        raise _no_area()
-    width = heights @ longest / longest[heights > _NO_AREA * longest].sum()
-    tolerance, flat_height = min(_SAME_IN_EXTENTS, _SAME_IN_WIDTHS * width), _FLAT_IN_WIDTHS * width
+    width = _mean_width(lengths.max(axis=1), heights)
+    tolerance = min(_SAME_IN_EXTENTS, _SAME_IN_WIDTHS * width)
 
     # `rows` keeps each corner's row in the input, while `corners` has the row that it is merged into.
     kept, edges = _distinct_faces(triangles)
@@ -45,9 +44,11 @@ def build_surface(points: np.ndarray, triangles: np.ndarray) -> Surface:
         kept, edges = _distinct_faces(merged[rows])
         corners, rows = merged[rows[kept]], rows[kept]
         lengths, heights = _measure(places, corners)
+    longest = lengths.max(axis=1)
+    is_flat = heights <= np.minimum(_FLAT_IN_LENGTHS * longest, _FLAT_IN_WIDTHS * width)
     # A flat face that stays gets a sliver of area, so that it joins its neighbours until a flip removes it.
-    areas = np.maximum(heights, flat_height) * lengths.max(axis=1) / 2
-    if not (is_solid := _peel_flat_faces(edges, lengths, heights <= flat_height)).all():
+    areas = np.maximum(heights, _LEAST_IN_WIDTHS * width) * longest / 2
+    if not (is_solid := _peel_flat_faces(edges, lengths, is_flat)).all():
         corners, rows, edges, lengths, areas = (
             each[is_solid] for each in (corners, rows, edges, lengths, areas)
         )
@@ -62,6 +63,17 @@ def build_surface(points: np.ndarray, triangles: np.ndarray) -> Surface:
         distances, nearest = scipy.spatial.KDTree(places[is_used], balanced_tree=False).query(places[unused])
         vertices[unused], outliers = vertices[is_used][nearest], unused[distances > tolerance]
     return Surface(triangulation, unit, vertices, is_used, outliers)
+
+
+def _mean_width(longest: np.ndarray, heights: np.ndarray) -> float:
+    """The mean height of the faces that are not flat, weighted by their lengths."""
+    is_counted = heights > _FLAT_IN_LENGTHS * longest
+    if not is_counted.any():
+        # Many low faces side by side may still make a strip.
+        if heights @ longest <= 2 * _THINNEST * longest.max() ** 2:
+            raise _no_area()
+        is_counted = heights > 0
+    return float(np.average(heights[is_counted], weights=longest[is_counted]))
 
 
 def _no_area() -> ValueError:
