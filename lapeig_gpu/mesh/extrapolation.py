@@ -11,11 +11,11 @@ from .correction import Correction
 _SMOOTH_SHARE, _SINGULAR_SHARE = 1.025, 0.8
 _SMOOTH_MARGIN, _SINGULAR_MARGIN = 0.04, 0.2
 _ROUGH_MARGIN = 0.18  # for many slight saddles, as on a noisy scan
-_CROWDED_MARGIN, _USUAL_CROWDING = 2.0, 0.03  # for more crowded saddles than an uneven scan has
+_CROWDED_MARGIN, _USUAL_CROWDING = 3.5, 0.03  # for more crowded saddles than an uneven scan has
 _UNSOLVED_MARGIN = 0.2  # of a bound that is pessimistic
 _COARSE_MARGIN = 2.0  # for terms of second order, where the mesh may not grow enough to meet the goal
 
-_CROWDED_SHARE = 0.3  # of the goal, that the margin for crowded saddles may take
+_CROWDED_SHARE = 0.5  # of the goal, that the margin for crowded saddles may take
 
 
 class Extrapolation(NamedTuple):
