@@ -16,7 +16,7 @@ from .elements import Elements
 
 _UNSOLVED = 0.1  # of the drop, that conjugate gradients may leave by their own pessimistic bound
 _MOST_STEPS = 200
-_FLOAT32_FLOOR = 1e-4
+_FLOAT32_DROP = 1e-6  # the most that rounding may add to a relative drop
 _TINY = 1e-100
 
 
@@ -26,6 +26,7 @@ class Correction(NamedTuple):
     quotients: np.ndarray  # Rayleigh's, with the consistent mass: too high, to first order
     drops: np.ndarray  # from those to the quadratic elements' values
     singular: np.ndarray  # the mean of `Elements.singularities` over where the drop arises
+    crowded: np.ndarray  # likewise of `Elements.crowding`
     unsolved: np.ndarray  # how much greater the drops may be
     indicators: np.ndarray  # for each edge, its part in the drops, above all in the greatest relative ones
 
@@ -38,7 +39,7 @@ def correct(
     least_drop: float,
 ) -> Correction:
     """`energies` are the vectors' u'L u. Only those with a relative drop over `least_drop` are indicated."""
-    corrector = _Corrector(backend, elements, panel_width(backend, len(energies)))
+    corrector = _Corrector(backend, elements, energies)
     width, parts, indicators = corrector.width, [], np.zeros(len(elements.mesh.lengths))
     for first in range(0, len(energies), width):
         own = energies[first : first + width]
@@ -47,25 +48,29 @@ def correct(
         quotients = own / masses
         drops, unsolved, bubbles = corrector.solve(panel, np.pad(quotients, (0, width - len(own))))
         drops, unsolved = (each[: len(own)] * (own > 0) for each in (drops, unsolved))
-        parts.append((quotients, drops / masses, corrector.singular(bubbles)[: len(own)], unsolved / masses))
-        if len(poor := np.flatnonzero(drops + unsolved > least_drop * own)):
+        singular, crowded = corrector.singular_means(bubbles)[:, : len(own)]
+        parts.append((quotients, drops / masses, singular, crowded, unsolved / masses))
+        if len(poor := np.flatnonzero(drops * (1 + crowded) + unsolved > least_drop * own)):
             indicators += backend.to_host(bubbles)[:, poor] ** 2 @ (drops[poor] / own[poor] ** 2)
-    quotients, drops, singular, unsolved = np.concatenate(parts, axis=1)
-    return Correction(quotients, drops, singular, unsolved, indicators * elements.bubble_floor)
+    quotients, drops, singular, crowded, unsolved = np.concatenate(parts, axis=1)
+    return Correction(quotients, drops, singular, crowded, unsolved, indicators * elements.bubble_floor)
 
 
 class _Corrector:
     """Works on one panel of vectors at a time."""
 
-    def __init__(self, backend: Backend, elements: Elements, width: int) -> None:
+    def __init__(self, backend: Backend, elements: Elements, energies: np.ndarray) -> None:
         def product(matrix: Csr) -> csr.Product:
             return csr.Product(backend, on_device(backend, matrix))
 
         def weights(values: np.ndarray) -> Array:
             return backend.to_device(values.astype(dtype))
 
-        # Thin faces magnify the rounding of a residual, which is a second difference.
-        dtype = backend.vector_dtype if elements.bubble_floor.min() > _FLOAT32_FLOOR else np.float64
+        # A residual is a second difference, so thin faces and long waves both magnify its rounding.
+        rounding = np.finfo(np.float32).eps ** 2 * np.sum(elements.bubble_scales**-2 / elements.bubble_floor)
+        suits_float32 = rounding < _FLOAT32_DROP * energies[energies > 0].min(initial=np.inf)
+        dtype = backend.vector_dtype if suits_float32 else np.float64
+        width = panel_width(backend, len(energies))
         self._backend, self.width, self.dtype = backend, width, dtype
         self._overlaps = product(csr.from_library(elements.overlaps()))
         self._stiffness, self._mass = map(product, elements.bubbles_with_hats(dtype))
@@ -74,7 +79,9 @@ class _Corrector:
         self._inverse_floor = weights(1 / elements.bubble_floor)
         self._floor = weights(elements.bubble_floor)
         singularities = np.maximum(*elements.singularities[elements.ends])
-        self._singular_floor = weights(elements.bubble_floor * singularities + 1e-20)
+        self._singular_floors = [
+            weights(elements.bubble_floor * each + 1e-20) for each in (singularities, elements.crowding())
+        ]
         self._panels = backend.empty((4, len(elements.mesh.lengths), width), dtype)
         self._zeros = backend.xp.zeros(width, dtype)
 
@@ -91,9 +98,11 @@ class _Corrector:
         sums = self._sums(panel, image, self._lumped)
         return sums.masses - sums.energies
 
-    def singular(self, bubbles: Array) -> np.ndarray:
-        part, whole = (self._sums(bubbles, bubbles, by).masses for by in (self._singular_floor, self._floor))
-        return part / (whole + _TINY)
+    def singular_means(self, bubbles: Array) -> np.ndarray:
+        whole, *parts = (
+            self._sums(bubbles, bubbles, by).masses for by in (self._floor, *self._singular_floors)
+        )
+        return np.array(parts) / (whole + _TINY)
 
     def solve(self, panel: Array, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, Array]:
         """r'e, a bound of what it still lacks, and e, by conjugate gradients."""

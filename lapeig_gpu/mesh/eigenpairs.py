@@ -13,10 +13,11 @@ from ..multigrid.hierarchy import Level
 from ..neighbors.choosing import is_small
 from ..options import SolverOptions
 from ..progress import Reporter
-from .correction import Correction, correct, on_device
+from .correction import correct, on_device
 from .elements import Elements
+from .extrapolation import extrapolate
 from .refinement import refine
-from .triangulation import Triangulation, areas_of
+from .triangulation import Triangulation
 
 _GOAL = 0.005  # the relative error of linear elements, under which a mesh is fine enough
 _AIM = 0.6  # of the goal, so that one refinement usually reaches it
@@ -25,13 +26,9 @@ _MOST_REDUCTION, _STEEPEST = 4, 1 / 256  # of the error and of an edge, in one p
 _VERTICES_A_PAIR = 300  # of an even mesh that about meets the goal, by Weyl's law
 _LONGEST = 1.5  # the size that gives edges of length 1 on average
 _MOST_VALUES = 100_000_000  # vertices times pairs, past which a mesh is not refined
-# The whole error of linear elements, and the doubt about it, in drops. Bubbles find nearly all of it where
-# eigenfunctions are smooth, and less at singular vertices. `benchmarks.meshes bars` checks these.
-_SMOOTH_SHARE, _SINGULAR_SHARE = 1.02, 0.8
-_SMOOTH_MARGIN, _SINGULAR_MARGIN = 0.04, 0.2
-_ROUGH_MARGIN = 0.18  # for many slight saddles, as on a noisy scan
-_UNSOLVED_MARGIN = 0.2  # of a bound that is pessimistic
-_STIFFEST, _ADDED_MASS = 1e8, 1e-3
+_SOLVER_MARGIN = 2.5  # times the solver's estimate of its own error, which is no bound
+_NORM_IN_MEANS = 10  # the most that the solver's norm may be, in means of L_ii / B_ii
+_CLOSER_LOOK, _MOST_CLOSER_LOOKS = 1e-2, 3  # a factor on what the solver takes for zero
 
 
 class MeshPairs(NamedTuple):
@@ -51,28 +48,28 @@ def mesh_eigenpairs(
     """Refines a Delaunay triangulation in place. Returns its best even if the solver falls short of `tol`."""
     count = options.n_components
     most_vertices = max(_MOST_VALUES // max(count, 50), 20 * count)
-    area = areas_of(mesh.lengths[mesh.edges]).sum()
-    sizes = np.full(mesh.n_vertices, _LONGEST * math.sqrt(area / (_VERTICES_A_PAIR * (count + 2))))
+    sizes = np.full(
+        mesh.n_vertices, _LONGEST * math.sqrt(mesh.areas.sum() / (_VERTICES_A_PAIR * (count + 2)))
+    )
     for _ in range(_MOST_PASSES):
         with reporter.stage("refine"):
             refine(mesh, sizes, most_vertices)
             elements = Elements(mesh)
             level, unit = _level(backend, elements)
         with reporter.stage("solve"):
-            found = embed(level, Rows(level.backend, level.n), options, dtype, seed, reporter)
+            found = _solve(level, options, dtype, seed, reporter)
         with reporter.stage("errors"):
             # The vectors have mean square 1 under the level's masses.
             energies = found.values * level.masses.total
             correction = correct(level.backend, elements, found.vectors, energies, _AIM * _GOAL / 4)
-        values, errors = _extrapolate(correction)
-        worst = (
-            (correction.quotients - values + errors) / np.where(energies > 0, correction.quotients, 1)
-        ).max()
-        if worst <= _GOAL or mesh.n_vertices >= most_vertices or not found.error <= options.tol:
+        values, errors, coarseness = extrapolate(correction, _GOAL)
+        columns = np.argsort(values, kind="stable")[:count]
+        worst = coarseness[columns].max()
+        can_improve = correction.indicators.any() and mesh.n_vertices < most_vertices
+        if worst <= _GOAL or not can_improve or not found.error <= options.tol:
             break
         sizes = _sizes_for(elements, correction.indicators, worst / (_AIM * _GOAL))
-    errors += found.error * values
-    columns = np.argsort(values, kind="stable")
+    errors += _SOLVER_MARGIN * found.error * values
     found = found._replace(residuals=found.residuals / unit)
     n_edges = len(level.laplacian.as_csr().weights.data)
     return MeshPairs(values[columns], errors[columns], columns, found, level.n, n_edges)
@@ -82,13 +79,27 @@ def _level(backend: Backend, elements: Elements) -> tuple[Level, float]:
     """The problem with lumped masses, and the area that they are multiples of."""
     weights, unit = elements.cotangent_weights(), float(elements.masses.mean())
     backend = backend if is_small(weights.shape[0], weights.nnz) else backend.with_tiles()
-    # A vertex among tiny faces would have so high a frequency that the lowest ones passed for zero beside
-    # it. It gets a little more mass, which the correction takes back.
-    diagonal = np.ravel(weights.sum(axis=1))
-    stiffest = max(_STIFFEST, diagonal.sum() / _ADDED_MASS) / len(diagonal)
-    masses = np.maximum(elements.masses / unit, diagonal / stiffest)
     laplacian = CsrLaplacian(backend, on_device(backend, csr.from_library(weights)))
-    return Level(laplacian, backend.to_device(masses)), unit
+    level = Level(laplacian, backend.to_device(elements.masses / unit))
+    # The solver judges what is zero against this norm. One vertex among tiny faces would set it so high that
+    # the lowest values passed for zero, although rounding costs them only in proportion to the mean.
+    level.norm = min(level.norm, _NORM_IN_MEANS * weights.sum() / level.n)
+    return level, unit
+
+
+def _solve(level: Level, options: SolverOptions, dtype: type, seed: int, reporter: Reporter) -> Embedding:
+    """A mesh's only zeros are those of its pieces. At any other, the solver must look closer."""
+    for _ in range(_MOST_CLOSER_LOOKS + 1):
+        # The correction may carry a value from just past the last one to before it, so ties come too.
+        with np.errstate(invalid="ignore"):  # on a needle, a guard may vanish for one iteration
+            found = embed(level, Rows(level.backend, level.n), options, dtype, seed, reporter, tie=_GOAL)
+        if np.count_nonzero(found.values == 0) < len(found.components.sizes):
+            return found
+        level.norm *= _CLOSER_LOOK
+    raise ValueError(
+        "The mesh is so slender that its lowest eigenvalues are lost in rounding. "
+        "Give points along its middle line, without faces."
+    )
 
 
 def _sizes_for(elements: Elements, indicators: np.ndarray, reduction: float) -> np.ndarray:
@@ -106,11 +117,3 @@ def _sizes_for(elements: Elements, indicators: np.ndarray, reduction: float) -> 
         factors = np.maximum(parts[is_cut] ** (-(1 + elements.singularities[ends]) / 2), _STEEPEST)
         np.minimum.at(sizes, ends, mesh.lengths[is_cut] * factors)
     return sizes
-
-
-def _extrapolate(correction: Correction) -> tuple[np.ndarray, np.ndarray]:
-    """The values at infinite resolution, and their errors."""
-    quotients, drops, singular, unsolved, _ = correction
-    values = quotients - drops * (_SMOOTH_SHARE + _SINGULAR_SHARE * singular)
-    margins = _SMOOTH_MARGIN + _SINGULAR_MARGIN * singular + _ROUGH_MARGIN * np.sqrt(singular)
-    return values, drops * margins + _UNSOLVED_MARGIN * unsolved

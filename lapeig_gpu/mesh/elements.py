@@ -11,17 +11,15 @@ import numpy as np
 import scipy.sparse
 
 from ..backends.records import Csr
-from .triangulation import NEXT, PREVIOUS, Triangulation, areas_of, cotangents_of
+from .triangulation import NEXT, PREVIOUS, Triangulation, angles_of
 
 
 class Elements:
     """On the host. The mesh must not change while this is in use."""
 
     def __init__(self, mesh: Triangulation) -> None:
-        self.mesh, self.ends, lengths = mesh, mesh.ends(), mesh.lengths[mesh.edges]
-        self.areas = areas_of(lengths)
-        self.cotangents = cotangents_of(lengths, self.areas)
-        self.masses = mesh.vertex_areas(self.areas)  # lumped
+        self.mesh, self.ends, self.areas, self.cotangents = mesh, mesh.ends(), mesh.areas, mesh.cotangents()
+        self.masses = mesh.vertex_areas()  # lumped
 
     def _between_vertices(self, weights: np.ndarray) -> Any:
         """The symmetric matrix of the edges' weights. A loop joins nothing."""
@@ -44,10 +42,22 @@ class Elements:
 
         That is so at a saddle, whose angles exceed 2π, and at a corner of the border that exceeds π.
         """
-        angles = np.pi / 2 - np.arctan(self.cotangents)
+        angles = angles_of(self.cotangents)
         smooth = np.full(self.mesh.n_vertices, 2 * np.pi)
         smooth[self.ends[:, self.mesh.face_counts() == 1]] = np.pi
         return np.maximum(np.bincount(self.mesh.corners.ravel(), angles.ravel()) / smooth - 1, 0)
+
+    def crowding(self) -> np.ndarray:
+        """For each edge, a measure of the singular vertices that lie closer together than it can resolve.
+
+        They act as one stronger singularity, as where a thin leg meets a plate.
+        """
+        lengths, spacings = self.mesh.lengths, np.full(self.mesh.n_vertices, np.inf)
+        for ends in self.ends:
+            np.minimum.at(spacings, ends, lengths)
+        # Each end stands for as many like it as would fit along the edge, beyond the two that it resolves.
+        hidden = self.singularities[self.ends] * (lengths / spacings[self.ends] - 2)
+        return np.log1p(np.maximum(np.maximum(*hidden), 0))
 
     @cached_property
     def _bubble_diagonal(self) -> np.ndarray:

@@ -13,9 +13,8 @@ from ..options import SolverOptions
 from ..progress import Reporter
 from .delaunay import flip_to_delaunay
 from .eigenpairs import mesh_eigenpairs
-from .faces import triangulate
+from .faces import cut_polygons, read_faces, refuse_tetrahedra
 from .surface import Surface, build_surface
-from .triangulation import areas_of
 
 _BATCH = 4096  # rows
 _UNRESOLVED = 0.25  # a root-mean-square change of an eigenvector, that orthogonality is not worth
@@ -48,7 +47,9 @@ def read_mesh(vertices: Any, faces: Any, reporter: Reporter) -> Mesh:
     """`vertices` is a numeric matrix on the host."""
     with reporter.stage("mesh"):
         points = read_points(NumpyBackend(), vertices, "euclidean", drops_strays=True)[0]
-        triangles = triangulate(points, faces)
+        corners, sizes = read_faces(faces, len(points))
+        refuse_tetrahedra(corners, sizes)
+        triangles = cut_polygons(points, corners, sizes)
         surface = build_surface(points, triangles)
         flip_to_delaunay(surface.triangulation)
     return Mesh(points, triangles, surface)
@@ -59,13 +60,13 @@ def solve_mesh(
 ) -> MeshSolution:
     """Refines the mesh's triangulation."""
     surface, triangulation, dtype = mesh.surface, mesh.surface.triangulation, precision_of(mesh.points)
-    areas = triangulation.vertex_areas(areas_of(triangulation.lengths[triangulation.edges]))
+    areas = triangulation.vertex_areas()
     pairs = mesh_eigenpairs(backend, triangulation, options, dtype, seed, reporter)
     found, squared_unit = pairs.found, surface.unit**2
     labels = _pieces_by_area(found, len(areas))
     masses = _row_masses(surface, areas, labels)
     vectors = backend.to_host(found.vectors)[surface.vertices]
-    if (np.diff(pairs.columns) < 0).any():
+    if not np.array_equal(pairs.columns, np.arange(len(found.values))):
         vectors = vectors.take(pairs.columns, axis=1)
     solution = MeshSolution(
         values=pairs.values / squared_unit,

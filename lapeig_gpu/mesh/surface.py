@@ -3,14 +3,20 @@
 from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse
-from scipy.sparse.csgraph import connected_components
+import scipy  # loads `spatial` on first use
 
 from ..errors import INPUT, Message, Option
-from .triangulation import FLAT, NEXT, PREVIOUS, Triangulation, areas_of, following
+from .labels import any_member, linked_groups
+from .touching import part_touching_sheets, vertices_of_rows
+from .triangulation import NEXT, PREVIOUS, Triangulation, following
 
 # Two corners are at one place if they are this close, both beside the mesh and beside its faces' width.
 _SAME_IN_EXTENTS, _SAME_IN_WIDTHS = 1e-6, 1e-3
+# A face is flat if it is this low, both beside its own length and beside that width.
+_FLAT_IN_LENGTHS, _FLAT_IN_WIDTHS = 4e-7, 1e-4
+_LEAST_IN_WIDTHS = 1e-6  # of a face's height
+_THINNEST = 1e-5  # the least width of a strip of such low faces, beside its length
+_TINY = np.finfo(float).tiny
 
 
 class Surface(NamedTuple):
@@ -23,38 +29,51 @@ class Surface(NamedTuple):
 
 def build_surface(points: np.ndarray, triangles: np.ndarray) -> Surface:
     places, unit = _normalized(points, triangles)
-    lengths = _side_lengths(places, triangles)
-    is_flat = _is_flat(lengths)
-    if is_flat.all():
-        raise _no_area()
-    width = 2 * areas_of(lengths[~is_flat]).sum() / lengths[~is_flat].max(axis=1).sum()
+    lengths, heights = _measure(places, triangles)
+    width = _mean_width(lengths.max(axis=1), heights)
     tolerance = min(_SAME_IN_EXTENTS, _SAME_IN_WIDTHS * width)
 
     # `rows` keeps each corner's row in the input, while `corners` has the row that it is merged into.
     kept, edges = _distinct_faces(triangles)
     corners = rows = triangles[kept]
-    lengths = lengths[kept]
+    lengths, heights = lengths[kept], heights[kept]
     if not (is_new := ~_is_in_copied_piece(places, rows)).all():
-        corners, rows, edges, lengths = (each[is_new] for each in (corners, rows, edges, lengths))
+        rows, edges, lengths, heights = (each[is_new] for each in (rows, edges, lengths, heights))
+        corners = rows
     if (merged := _merge_corners(places, rows, edges, lengths, tolerance)) is not None:
         kept, edges = _distinct_faces(merged[rows])
         corners, rows = merged[rows[kept]], rows[kept]
-        lengths = _side_lengths(places, corners)
-    if not (is_solid := _peel_flat_faces(edges, lengths)).all():
-        corners, rows, edges, lengths = (each[is_solid] for each in (corners, rows, edges, lengths))
+        lengths, heights = _measure(places, corners)
+    longest = lengths.max(axis=1)
+    is_flat = heights <= np.minimum(_FLAT_IN_LENGTHS * longest, _FLAT_IN_WIDTHS * width)
+    # A flat face that stays gets a sliver of area, so that it joins its neighbours until a flip removes it.
+    areas = np.maximum(heights, _LEAST_IN_WIDTHS * width) * longest / 2
+    if not (is_solid := _peel_flat_faces(edges, lengths, is_flat)).all():
+        corners, rows, edges, lengths, areas = (
+            each[is_solid] for each in (corners, rows, edges, lengths, areas)
+        )
     if not len(rows):
         raise _no_area()
 
-    triangulation = _glue(corners, _part_touching_sheets(edges), lengths)
-    # A row where sheets touch is several vertices, and stands for one of them.
-    vertices = np.full(len(points), -1)
-    vertices[rows] = triangulation.corners
+    triangulation = _glue(corners, part_touching_sheets(corners, edges, lengths, areas), lengths, areas)
+    vertices = vertices_of_rows(triangulation, rows, len(points))
     is_used = vertices >= 0
     outliers = unused = np.flatnonzero(~is_used)
     if len(unused):
         distances, nearest = scipy.spatial.KDTree(places[is_used], balanced_tree=False).query(places[unused])
         vertices[unused], outliers = vertices[is_used][nearest], unused[distances > tolerance]
     return Surface(triangulation, unit, vertices, is_used, outliers)
+
+
+def _mean_width(longest: np.ndarray, heights: np.ndarray) -> float:
+    """The mean height of the faces that are not flat, weighted by their lengths."""
+    is_counted = heights > _FLAT_IN_LENGTHS * longest
+    if not is_counted.any():
+        # Many low faces side by side may still make a strip.
+        if heights @ longest <= 2 * _THINNEST * longest.max() ** 2:
+            raise _no_area()
+        is_counted = heights > 0
+    return float(np.average(heights[is_counted], weights=longest[is_counted]))
 
 
 def _no_area() -> ValueError:
@@ -75,30 +94,20 @@ def _normalized(points: np.ndarray, triangles: np.ndarray) -> tuple[np.ndarray, 
     return (points - low) / unit, unit
 
 
-def _side_lengths(places: np.ndarray, triangles: np.ndarray) -> np.ndarray:
-    first, second = triangles[:, NEXT], triangles[:, PREVIOUS]
-    squares = np.zeros(triangles.shape)
-    for axis in np.ascontiguousarray(places.T):
-        squares += (axis[first] - axis[second]) ** 2
-    return np.sqrt(squares)
-
-
-def _is_flat(lengths: np.ndarray) -> np.ndarray:
-    a, b, c = lengths.T
-    return (a + b + c) * (1 - 10 * FLAT) <= 2 * np.maximum(np.maximum(a, b), c)
-
-
-def _components(n: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """The labels of n items, of which these pairs are linked."""
-    links = scipy.sparse.coo_array((np.ones(first.size), (first.ravel(), second.ravel())), shape=(n, n))
-    return connected_components(links, directed=False)[1].astype(np.intp)
-
-
-def _any_member(labels: np.ndarray) -> np.ndarray:
-    """For each item, one item with its label: the same for all of them."""
-    members = np.empty(labels.max() + 1, np.intp)
-    members[labels.ravel()] = np.arange(labels.size)
-    return members[labels.ravel()]
+def _measure(places: np.ndarray, triangles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The [face][3] lengths of the sides, and each face's height over its longest."""
+    axes, (first, second, third) = np.ascontiguousarray(places.T), np.ascontiguousarray(triangles.T)
+    squares, along, across = np.zeros((3, len(triangles))), np.zeros(len(triangles)), np.zeros(len(triangles))
+    for axis in axes:
+        base, side = axis[second] - axis[first], axis[third] - axis[first]
+        squares += [(axis[third] - axis[second]) ** 2, side**2, base**2]
+        along += base * side
+    # Subtracting the projection keeps a thin face's height, which a formula in squares would lose.
+    along /= np.maximum(squares[2], _TINY)
+    for axis in axes:
+        across += (axis[third] - axis[first] - along * (axis[second] - axis[first])) ** 2
+    heights = np.sqrt(across * squares[2] / np.maximum(squares.max(axis=0), _TINY))
+    return np.sqrt(squares.T, order="C"), heights
 
 
 def _distinct_faces(triangles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -116,7 +125,7 @@ def _distinct_faces(triangles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _is_in_copied_piece(places: np.ndarray, triangles: np.ndarray) -> np.ndarray:
     """The faces of pieces that only repeat other faces on vertices of their own, as a sheet's back may."""
-    pieces = _components(len(places), triangles[:, :2], triangles[:, 1:])[triangles[:, 0]]
+    pieces = linked_groups(len(places), triangles[:, :2], triangles[:, 1:])[triangles[:, 0]]
     if pieces.min() == pieces.max():
         return np.zeros(len(pieces), bool)
     locations = _locations(places)
@@ -146,20 +155,20 @@ def _merge_corners(
     pairs = [np.stack([first[is_short], second[is_short]])]
     if len(rim := np.union1d(first[is_open], second[is_open])):
         # Exact repeats go first, since many at one place would make a quadratic number of pairs.
-        twins = rim[_any_member(_locations(places[rim]))]
+        twins = rim[any_member(_locations(places[rim]))]
         distinct = rim[twins == rim]
         near = scipy.spatial.KDTree(places[distinct], balanced_tree=False).query_pairs(
             tolerance, output_type="ndarray"
         )
         pairs += [np.stack([rim, twins])[:, twins != rim], distinct[near.T]]
     links = np.hstack(pairs)
-    return _any_member(_components(len(places), *links)) if links.size else None
+    return any_member(linked_groups(len(places), *links)) if links.size else None
 
 
-def _peel_flat_faces(edges: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+def _peel_flat_faces(edges: np.ndarray, lengths: np.ndarray, is_flat: np.ndarray) -> np.ndarray:
     """Which faces stay. A flat one does if it joins others across its width, as in a filled T-junction."""
     is_kept, counts = np.ones(len(edges), bool), np.bincount(edges.ravel())
-    flat = np.flatnonzero(_is_flat(lengths))
+    flat = np.flatnonzero(is_flat)
     by_length = np.take_along_axis(edges[flat], lengths[flat].argsort(axis=1), axis=1)
     while True:
         is_open = counts[by_length] == 1
@@ -171,35 +180,21 @@ def _peel_flat_faces(edges: np.ndarray, lengths: np.ndarray) -> np.ndarray:
         flat, by_length = flat[~is_loose], by_length[~is_loose]
 
 
-def _part_touching_sheets(edges: np.ndarray) -> np.ndarray:
-    """Numbers the edges from 0. Where each sheet on an edge has two faces there, each gets its own edge."""
-    edges = edges.ravel()
-    counts = np.bincount(edges)
-    if len(crowded := np.flatnonzero(counts[edges] > 2)):
-        plain = np.flatnonzero(counts[edges] == 2)
-        sheets = _components(len(edges) // 3, plain // 3, _any_member(edges)[plain] // 3)
-        keys = edges[crowded] << 32 | sheets[crowded // 3]
-        _, groups, sizes = np.unique(keys, return_inverse=True, return_counts=True)
-        is_parted = ~np.isin(edges[crowded], edges[crowded][sizes[groups] != 2])
-        edges = edges.copy()
-        edges[crowded[is_parted]] = len(counts) + groups[is_parted]
-        counts = np.bincount(edges)
-    return (np.cumsum(counts > 0) - 1)[edges].reshape(-1, 3)
-
-
-def _glue(corners: np.ndarray, edges: np.ndarray, side_lengths: np.ndarray) -> Triangulation:
+def _glue(
+    corners: np.ndarray, edges: np.ndarray, side_lengths: np.ndarray, areas: np.ndarray
+) -> Triangulation:
     """A vertex for each fan of faces around a corner: no heat flows through a single point."""
     forward = corners[:, NEXT] < corners[:, PREVIOUS]
     numbers = np.arange(edges.size).reshape(-1, 3)
     lengths = np.empty(edges.max() + 1)
     lengths[edges] = side_lengths
     # Each side's corners are linked to those at the same ends of another side of its edge.
-    others = _any_member(edges)
+    others = any_member(edges)
     sides = np.flatnonzero(others != numbers.ravel())
     others, is_forward = others[sides], forward.ravel()
     is_along = is_forward[sides] == is_forward[others]
     own = np.stack([following(sides, 1), following(sides, 2)])
-    fans = _components(
+    fans = linked_groups(
         edges.size, own, np.stack([following(others, 2 - is_along), following(others, 1 + is_along)])
     )
-    return Triangulation(int(fans.max()) + 1, fans.reshape(-1, 3), edges, forward, lengths)
+    return Triangulation(int(fans.max()) + 1, fans.reshape(-1, 3), edges, forward, lengths, areas)
