@@ -60,19 +60,27 @@ def read_faces(faces: Any, n: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def refuse_tetrahedra(corners: np.ndarray, sizes: np.ndarray) -> None:
+    if are_tetrahedra(corners, sizes):
+        _refuse(
+            " holds tetrahedra, not quadrilaterals: most share three corners with another. Give the "
+            "triangles of the solid's surface, or leave it out to use the vertices as bare points."
+        )
+
+
+def are_tetrahedra(corners: np.ndarray, sizes: np.ndarray) -> bool:
     """The cells of a solid also have four corners, but most share three of them with another.
 
     Quadrilaterals do that only around a vertex that has no third face.
     """
     is_quad = sizes == 4
     if 2 * np.count_nonzero(is_quad) <= len(sizes):
-        return
+        return False
     quads = corners[np.repeat(is_quad, sizes)].reshape(-1, 4)
     # A set's key is the sum of its vertices' random keys, so the order of the corners plays no part.
     keys = np.random.default_rng(0).integers(1 << 60, size=corners.max() + 1)[quads]
     triples = np.sort(keys.sum(axis=1, keepdims=True) - keys, axis=None)
     if 4 * np.count_nonzero(triples[1:] == triples[:-1]) <= len(sizes):
-        return
+        return False
     firsts = np.unique(keys.sum(axis=1), return_index=True)[1]  # a repeated face counts once
     distinct = firsts[np.diff(np.sort(quads[firsts]), axis=1).all(axis=1)]
     quads, keys = quads[distinct], keys[distinct]
@@ -82,11 +90,7 @@ def refuse_tetrahedra(corners: np.ndarray, sizes: np.ndarray) -> None:
     # Of the three corners that are left without one, the middle one lies opposite it.
     has_third_face = np.bincount(quads.ravel())[np.roll(quads, 2, axis=1)] > 2
     is_solid = ((counts[triples] > 1) & has_third_face).any(axis=1)
-    if 2 * np.count_nonzero(is_solid) > len(firsts) + np.count_nonzero(~is_quad):
-        _refuse(
-            " holds tetrahedra, not quadrilaterals: most share three corners with another. Give the "
-            "triangles of the solid's surface, or leave it out to use the vertices as bare points."
-        )
+    return bool(2 * np.count_nonzero(is_solid) > len(firsts) + np.count_nonzero(~is_quad))
 
 
 def _cut(points: np.ndarray, polygons: np.ndarray) -> np.ndarray:

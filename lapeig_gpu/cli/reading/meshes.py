@@ -12,12 +12,10 @@ import numpy as np
 from .dataset import Dataset, from_scan
 from .sources import FormatError, ReadOptions, read_bytes, read_without_comments
 
-_SHARED_TRIPLES = 0.1  # two tetrahedra that touch repeat one of their eight triangles
-
 
 def from_mesh(vertices: np.ndarray, faces: Any, attributes: dict[str, Any], options: ReadOptions) -> Dataset:
     """`faces` is an array or a list of polygons."""
-    from ...mesh.faces import triangulate
+    from ...mesh.faces import are_tetrahedra, cut_polygons, read_faces
 
     if not len(vertices):
         raise FormatError("it has no vertices")
@@ -29,10 +27,11 @@ def from_mesh(vertices: np.ndarray, faces: Any, attributes: dict[str, Any], opti
     corners = faces if isinstance(faces, np.ndarray) else np.fromiter(chain.from_iterable(faces), np.int64)
     if not 0 <= corners.min() <= corners.max() < len(vertices):
         raise FormatError("a face names a vertex that is not there")
-    if corners.shape[1:] == (4,) and _are_tetrahedra(corners):
+    polygons = read_faces(faces, len(vertices))
+    if are_tetrahedra(*polygons):
         return from_bare_vertices("tetrahedra", vertices, attributes, options)
     with np.errstate(invalid="ignore"):  # a missing coordinate is reported later
-        triangles = triangulate(vertices, faces)
+        triangles = cut_polygons(vertices, *polygons)
     return from_scan(vertices, attributes, options, triangles)
 
 
@@ -41,16 +40,6 @@ def from_bare_vertices(
 ) -> Dataset:
     """For a mesh whose `cells` are not polygons."""
     return replace(from_mesh(vertices, [], attributes, options), unused_cells=cells)
-
-
-def _are_tetrahedra(quads: np.ndarray) -> bool:
-    """Some programs store them as faces. Neighbours then share three corners, where quads share two."""
-    labels = np.random.default_rng(0).integers(2**60, size=int(quads.max()) + 1)
-    corners = labels[quads[np.diff(np.sort(quads)).all(axis=1)]]
-    # A sum of random labels stands for a set of corners.
-    sums, distinct = np.unique(corners.sum(axis=1), return_index=True)
-    triples = np.sort(sums[:, None] - corners[distinct], axis=None)
-    return bool(np.count_nonzero(triples[1:] == triples[:-1]) > _SHARED_TRIPLES * len(triples))
 
 
 def strip_triangles(strip: list[int]) -> list[list[int]]:
