@@ -169,8 +169,9 @@ def test_a_file_that_is_cut_short_is_refused(name, seeds=range(60)):
                 load(name)
 
 
-def test_ply_strips():
-    header = ["ply", "format ascii 1.0", "element vertex 6", *(f"property float {axis}" for axis in "xyz")]
+def test_ply_strips_under_a_stray_remark():
+    header = ["ply", "format ascii 1.0", "Created by Blender", "element vertex 6"]
+    header += [f"property float {axis}" for axis in "xyz"]
     header += ["element tristrips 1", "property list int int vertex_indices", "end_header"]
     corners = [f"{x} {y} 0" for x in range(3) for y in range(2)]
     Path("strips.ply").write_text("\n".join([*header, *corners, "10 0 1 2 3 -1 2 3 4 5 5"]))
@@ -255,6 +256,18 @@ def test_a_first_row_is_a_point_only_if_it_resembles_the_others(seeds=range(100)
         with pytest.raises(CommandError, match="--header or --no-header"):
             load("named.csv", **options)
         np.testing.assert_array_equal(load("named.csv", header=True, **options).points, values)
+
+
+def test_years_above_rows_that_rise_too():
+    values = 1000 + 600 * np.random.default_rng(0).random((60, 12)).cumsum(axis=1)
+    pd.DataFrame(values.round(), columns=range(2000, 2012), dtype=int).to_csv("in.csv", index=False)
+    assert "--header or --no-header" in refusal("embed in.csv --json")
+
+
+@pytest.mark.parametrize("name", ["Na", "inf", "null"])
+def test_a_name_that_could_be_a_value(name):
+    pd.DataFrame(POINTS, columns=["Mg", name, "Al"]).to_csv("in.csv", index=False)
+    np.testing.assert_array_equal(load("in.csv").points, POINTS)
 
 
 def test_a_far_row_under_a_header_needs_a_decision():

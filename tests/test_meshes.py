@@ -15,7 +15,7 @@ from lapeig_gpu import (
     laplacian_eigenmaps,
 )
 from lapeig_gpu.mesh import eigenpairs
-from lapeig_gpu.mesh.faces import triangulate
+from lapeig_gpu.mesh.faces import cut_polygons
 
 pytestmark = pytest.mark.filterwarnings("error::lapeig_gpu.DisconnectedGraphWarning")
 
@@ -135,7 +135,7 @@ def test_polygons_are_cut_inside_their_outlines():
     for outline, area in ((comb, 11), (comb[::-1], 11), (frame, 8), (np.array([0, 2 + 1j, 2j, 1 + 1j]), 1)):
         points = np.c_[outline.real, outline.imag] @ np.linalg.qr(random.normal(size=(4, 2)))[0].T
         for first in range(len(points)):
-            triangles = triangulate(points, [np.roll(range(len(points)), first)])
+            triangles = cut_polygons(points, np.roll(range(len(points)), first), np.array([len(points)]))
             a, b, c = outline[triangles].T
             assert abs(((b - a).conj() * (c - a)).imag).sum() / 2 == pytest.approx(area)
 

@@ -11,13 +11,8 @@ from ..inputs import to_host
 _FACES = Option("faces")
 
 
-def triangulate(points: np.ndarray, faces: Any) -> np.ndarray:
-    """The rows of `points` at the corners of each triangle, in the order of the faces."""
-    return cut_polygons(points, *read_faces(faces, len(points)))
-
-
 def cut_polygons(points: np.ndarray, corners: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """The triangles of what `read_faces` gives."""
+    """The rows of `points` at the corners of each triangle, from what `read_faces` gives and in its order."""
     if (sizes == 3).all():
         return corners.reshape(-1, 3)
     starts, first_triangles = np.cumsum(sizes) - sizes, np.cumsum(sizes - 2) - (sizes - 2)

@@ -15,13 +15,14 @@ def _number(cell: str) -> float:
 
 
 @np.errstate(all="ignore")
-def is_series(cells: list[str]) -> bool:
-    """Whether numbers rise or fall as years, wavelengths or 0, 1, 2 do."""
+def series_strength(cells: list[str]) -> int:
+    """1 if numbers rise or fall as years, wavelengths or 0, 1, 2 do, 2 if they do so evenly, and else 0."""
     steps = np.diff([*map(_number, cells)])
     if not len(steps) or not ((steps > 0).all() or (steps < 0).all()):
-        return False
-    is_even = len(steps) > 1 and np.allclose(steps, steps[0], atol=0)
-    return bool(is_even or len(cells) >= _LONG_SERIES or (steps[0] > 0 and "".join(cells).isdecimal()))
+        return 0
+    if len(steps) > 1 and np.allclose(steps, steps[0], atol=0):
+        return 2
+    return int(len(cells) >= _LONG_SERIES or (steps[0] > 0 and "".join(cells).isdecimal()))
 
 
 @np.errstate(all="ignore")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from statistics import mode
 
 from ..errors import CommandError
-from .first_row import is_far, is_series, is_unlike
+from .first_row import is_far, is_unlike, series_strength
 from .names import KNOWN, LABEL, count_index, is_named
 from .numbers import MISSING, NUMBER, NUMBER_LIKE
 from .sources import ReadOptions
@@ -107,9 +107,13 @@ class Layout:
 
     def _is_worded(self, names: list[str]) -> bool:
         """Whether a word stands over each column of numbers, except perhaps an index."""
-        words = self.values(names)
-        is_full = len(names) == self.width and len(words) >= len(self.numeric) - count_index(names)
-        return is_full and bool(words) and not _count_numbers(words)
+        if len(names) != self.width:
+            return False
+        cells = [cell for place in self.numeric if (cell := names[place].strip())]
+        words = [cell for cell in _filled(cells) if not _is_number_like(cell)]
+        # Among other words, "Na" is sodium and "inf" is inflation.
+        named = [cell for cell in cells if cell in words or (cell.isalpha() and 2 * len(words) > len(cells))]
+        return bool(words) and len(named) == len(cells) >= len(self.numeric) - count_index(names)
 
     def _merit_as_header(self, line: int) -> tuple[bool, int]:
         """Unlike a title or a row of units, a header has names that we know, or more different ones."""
@@ -121,12 +125,12 @@ class Layout:
         row = self._names(line)
         values, others = self.values(row), [other for other in self.typical if other is not self.rows[line]]
         counts_columns = len(values) > 2 and values == [str(number) for number in range(len(values))]
-        if not row[0] and (counts_columns or _stands_out(is_series, values, map(self.values, others))):
+        if not row[0] and (counts_columns or _stands_out(series_strength, values, map(self.values, others))):
             return True
         if (
             counts_columns
             or _count_numbers(values) < len(values)
-            or _stands_out(is_series, values, map(self.values, others))
+            or _stands_out(series_strength, values, map(self.values, others))
             or _stands_out(_names_an_id, row, others)
             or _stands_out(lambda cells: not cells[0].strip(), row, others)
             or self._first_row_passes(is_unlike, line)
@@ -144,8 +148,8 @@ class Layout:
         return has_cells and test([[row[place].strip() for place in self.numeric] for row in rows])
 
 
-def _stands_out(test: Callable[[list[str]], bool], row: list[str], others: Iterable[list[str]]) -> bool:
-    return test(row) and not any(map(test, others))
+def _stands_out(test: Callable[[list[str]], int], row: list[str], others: Iterable[list[str]]) -> bool:
+    return test(row) > max(map(test, others), default=0)
 
 
 def _filled(cells: Iterable[str]) -> list[str]:

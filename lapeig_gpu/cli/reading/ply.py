@@ -38,8 +38,12 @@ def read_ply(path: Path, options: ReadOptions) -> Dataset:
 
 
 def _plain(header: bytes) -> bytes:
-    """In ASCII, with bare line ends, and without empty elements, which cannot be mapped."""
+    """In ASCII, with bare line ends, and without stray remarks or empty elements, which cannot be mapped."""
     header = re.sub(rb"[\x80-\xff]+", b"_", header.removeprefix(codecs.BOM_UTF8))
+    # Early versions of Blender left out the word "comment".
+    header = re.sub(
+        rb"(format .*\n)(?:(?!\s*(?:element|property|comment|obj_info)).*\n)+", rb"\1", header, count=1
+    )
     return re.sub(rb"(?m)^element\s+\S+\s+0\n(property.*\n)*", b"", re.sub(rb"\s*\n", b"\n", header))
 
 
