@@ -102,10 +102,11 @@ def test_the_same_seed_gives_the_same_bits(any_backend):
 def test_the_automatic_radius_is_the_documented_one(device, search):
     points = np.random.default_rng(0).standard_t(3, (900, 2))
     result = laplacian_eigenmaps(points, 3, kernel="indicator", search=search, device=device)
-    tenth = np.sqrt(oracle.squared_radii(points, points, 0, 10))
-    assert result.radius == pytest.approx(1.001 * np.median(tenth), rel=1e-12)
+    # The limit on the count is 19.56, so the doubling from 10 to 20 counts in part.
+    sixteenth = np.sqrt(oracle.squared_radii(points, points, 0, 16))
+    assert result.radius == pytest.approx(1.001 * np.median(sixteenth), rel=1e-12)
     assert result.n_widened > 0 and result.manifold_eigenvalues is None
-    oracle.assert_matches(result, oracle.affinity(points, result.radius, floor=10, ceiling=40))
+    oracle.assert_matches(result, oracle.affinity(points, result.radius, floor=10, ceiling=64))
 
 
 def test_eight_far_blobs_stay_distinct(fit):

@@ -100,6 +100,21 @@ def test_tight_clusters_keep_their_own_structure(dim, beside):
     assert (weights[:, : len(clusters)].getnnz(axis=1) >= 7).all()
 
 
+@pytest.mark.parametrize("dim", [1, 3, 20])
+def test_a_lone_outlier_with_many_near_copies(dim):
+    rng = np.random.default_rng(dim)
+    exact = np.vstack([rng.random((400, dim)) * np.linspace(3, 1, dim), np.full((60, dim), 9)])
+    jittered = exact + 1e-9 * rng.normal(size=exact.shape)
+    assert_alike(*(laplacian_eigenmaps(each, 1, tol=1e-9) for each in (jittered, exact)))
+
+
+def test_one_location_less_changes_the_radius_little():
+    # The count of neighbours doubles from 10 to 20 on the way to 300 points, one at a time.
+    points = np.random.default_rng(0).random((305, 1))
+    radii = [neighborhood_graph(points[:n]).radius for n in range(270, 305)]
+    assert radii[-1] > 1.7 * radii[0] and abs(np.diff(np.log(radii))).max() < 0.15
+
+
 def test_the_width_of_far_clusters_merges_no_points_of_a_cloud():
     rng = np.random.default_rng(0)
     clusters = np.repeat(50 * np.eye(3), 100, axis=0) + 0.01 * rng.normal(size=(300, 3))

@@ -15,7 +15,7 @@ _FEW_GROUPS = 50  # too few to be the samples of a shape
 _MAIN_SHARE = 0.25  # of the points
 _MANY, _OVER_THE_MEAN = 40, 10  # points in a group that may be a cluster, and times the mean group's
 _SAMPLES = 128
-_APART = 3  # times the typical distance to the tenth neighbour
+_APART, _JITTER = 3, 0.01  # times the typical distance to the tenth neighbour
 
 
 def merge_near_copies(nodes: Nodes, options: GraphOptions) -> Nodes:
@@ -25,8 +25,8 @@ def merge_near_copies(nodes: Nodes, options: GraphOptions) -> Nodes:
     near copies this returns `nodes` itself, after one pass over the points and no search.
 
     A group stays as it is if it is a cluster in its own right: it outnumbers the groups, and those are few
-    or it has a quarter of the points; or it is large and lies apart from the rest. Of `options`, only the
-    search's are used.
+    or it has a quarter of the points; or it is large and no mere outlier, but lies apart from the rest. Of
+    `options`, only the search's are used.
     """
     for valley in find_valleys(nodes.search, nodes.by_rank, nodes.rows.ranks):
         if squared_radius := copy_radius(nodes.search, valley):
@@ -50,9 +50,8 @@ def _merged(nodes: Nodes, squared_radius: float, options: GraphOptions) -> Nodes
     is_large = (sizes >= max(_MANY, _OVER_THE_MEAN * n / n_groups)) & ~is_cluster
     if backend.summarize_all(is_large).total:
         large = xp.flatnonzero(is_large)
-        is_cluster[large] = _lie_apart(
-            _moved(nodes, without(is_cluster), options), nodes.search.points[large]
-        )
+        merged, shares = _moved(nodes, without(is_cluster), options), sizes[large] / n
+        is_cluster[large] = _are_clusters(merged, nodes.search.points[large], shares, squared_radius)
     leaders = without(is_cluster)
     moving = xp.flatnonzero(leaders != themselves)
     if not backend.group.sum(len(moving)):
@@ -87,16 +86,20 @@ def _moved(nodes: Nodes, leaders: Array, options: GraphOptions) -> Nodes:
     )
 
 
-def _lie_apart(merged: Nodes, own: Array) -> Array:
+def _are_clusters(merged: Nodes, own: Array, shares: Array, squared_radius: float) -> Array:
     """For each of some of the merged nodes, whether only others of those are near it.
 
-    If most of them lie amid the rest, the others are just its outliers.
+    They are just outliers of the rest if most of them lie amid it, or if they have a small share of the
+    points and are far narrower than its spacing.
     """
     search, backend, group = merged.search, merged.search.backend, merged.search.backend.group
     distances = NeighborDistances(search, merged.by_rank, 0, merged.rows.ranks)
-    reach, points = (_APART * distances.median_distance(distances.base_rank)) ** 2, shared_rows(backend, own)
+    spacing = distances.median_distance(distances.base_rank)
+    reach, points = (_APART * spacing) ** 2, shared_rows(backend, own)
     near = group.sum(count_within(search, points, reach))
     is_apart = near <= count_within(type(search)(backend, points), points, reach)
     is_apart &= is_apart.mean() >= 0.5
+    if squared_radius < (_JITTER * spacing) ** 2:
+        is_apart &= np.concatenate(group.share(backend.to_host(shares))) @ is_apart >= _MAIN_SHARE
     first = group.starts(len(own))[group.rank]
     return backend.to_device(is_apart[first : first + len(own)])

@@ -16,6 +16,7 @@ from .local import nearest_squared_distances
 
 _SAMPLES = 1000
 _SHEET_JUMP = 1.4  # a rise in dimension that means the ball has reached another sheet
+_RAMP = 0.05  # of the limit on the count, over which a doubling comes in
 _LOW_DIM = 3  # above it, the distances to the nearest neighbours differ too little for one radius to serve
 # Neighbours in a typical ball, from which the indicator is as good as soft weights.
 _ENOUGH_IF_EVEN, _ENOUGH_IN_LOW_DIM = 40, 80
@@ -79,14 +80,16 @@ class NeighborDistances:
 
     def neighbour_count(self, dim: int, share: float = 0.25) -> int:
         """Doubles up to this share of the paper's count, for as long as the ball stays on one sheet."""
-        rank, most = self.base_rank, share * self.n * paper_radius(max(self.n, 3), dim) ** dim
+        limit = share * self.n * paper_radius(max(self.n, 3), dim) ** dim
+        rank, most = self.base_rank, limit / (1 - _RAMP)
         if 2 * rank <= most:  # one search serves every doubling, the last of which looks twice as far
             self._measure(2 * rank * 2 ** int(math.log2(most / rank)))
         lowest = self.dimension(3, 10)
         while 2 * rank <= most and (ahead := self.dimension(rank, 4 * rank)) <= _SHEET_JUMP * lowest:
             # Noise inflates the dimension at small scales, so a jump is measured from the lowest so far.
             rank, lowest = 2 * rank, min(lowest, ahead)
-        return rank
+        # The last doubling is partial just short of its limit, so a few more points change the count little.
+        return max(self.base_rank, rank - round(max(0, rank - limit) / (2 * _RAMP)))
 
     def _distances(self, rank: int) -> np.ndarray:
         self._measure(rank)
