@@ -34,7 +34,8 @@ def affinity(points, radius, kernel="indicator", floor=0, ceiling=None, queries=
 
 def soft_affinity(points, dim, radius, floor, ceiling=None, queries=None):
     weights = _unbounded_soft_affinity(points, dim, radius, floor, ceiling, points)
-    least = _least_weights(points, weights)
+    nearest, radii = (squared_radii(points, points, *rule) for rule in [(0, 1), (radius, floor, ceiling)])
+    least = _least_weights(points, weights, np.sqrt(nearest.astype(float) / radii))
     if queries is None:
         least = np.maximum.outer(least, least)
     else:
@@ -42,19 +43,30 @@ def soft_affinity(points, dim, radius, floor, ceiling=None, queries=None):
     return np.where(weights > 0, np.maximum(weights, least), 0)
 
 
-def _least_weights(points, weights):
+def _low_eigenvalue(is_edge, noise):
+    degrees = is_edge.sum(axis=1)
+    laplacian = np.eye(len(noise)) - is_edge / degrees[:, None]
+    for _ in range(15):
+        noise = noise - 0.7 * (laplacian @ noise)
+    spread = np.average(abs(noise - np.average(noise, weights=degrees)), weights=degrees)
+    return np.average(abs(laplacian @ noise), weights=degrees) / max(spread, 1e-6)
+
+
+def _least_weights(points, weights, noise):
     _, distinct, location = np.unique(points, axis=0, return_index=True, return_inverse=True)
-    is_edge, location = weights > 0, location.ravel()
-    least = np.full(len(points), 10 * max(0.0, is_edge.mean() - is_edge[np.ix_(distinct, distinct)].mean()))
-    for strong in (0.2, 0.5):
+    is_edge, location, least = weights > 0, location.ravel(), np.zeros(len(points))
+    share = 0.1 + _low_eigenvalue(is_edge, noise)
+    for strong in (0.25, 0.5, 0.75):
         count, labels = connected_components(weights[np.ix_(distinct, distinct)] > strong)
         for label in range(count):
             inside = labels[location] == label
-            if np.sum(labels == label) <= 20 and inside.mean() <= 0.01:
+            if np.sum(labels == label) <= 20 and inside.sum() <= 0.02 * len(points):
                 exits = weights[inside][:, ~inside]
-                shortfall = 0.15 * weights[inside][:, inside].sum() - exits.sum()
-                least[inside] = np.maximum(least[inside], shortfall / max(1, np.count_nonzero(exits)))
-    return np.minimum(least, 1)
+                shortfall = share * weights[inside][:, inside].sum() - exits.sum()
+                least[inside] = np.clip(shortfall / max(1, np.count_nonzero(exits)), least[inside], 1)
+    raised = is_edge * np.maximum(weights, np.maximum.outer(least, least))
+    least = np.maximum(least, raised @ least / raised.sum(axis=1))
+    return np.clip(10 * (is_edge.mean() - is_edge[np.ix_(distinct, distinct)].mean()), least, 1)
 
 
 def _unbounded_soft_affinity(points, dim, radius, floor, ceiling, queries):

@@ -154,6 +154,17 @@ def test_a_tight_handful_takes_no_column(seed):
     assert most_held_by_ten_rows(laplacian_eigenmaps(points, 4)) < 0.5
 
 
+@pytest.mark.parametrize("dim", [4, 5])
+def test_tight_groups_and_their_neighbours_seldom_take_a_column(dim):
+    taken = 0
+    for seed in range(20):
+        rng = np.random.default_rng([dim, seed])
+        cloud = rng.normal(size=(1000, dim)) * np.linspace(2, 1, dim)
+        points = np.vstack([cloud, cloud[0] + 0.02 * dim * rng.normal(size=(11, dim))])
+        taken += most_held_by_ten_rows(laplacian_eigenmaps(points, 4, tol=1e-3)) > 0.5
+    assert taken <= 2
+
+
 def test_the_least_weights_are_the_documented_ones(any_backend):
     points = np.round(4 * heavy_tailed(700, 2))
     result = laplacian_eigenmaps(points, 2, device=any_backend)

@@ -78,7 +78,7 @@ def affinity_of_edges(
         return csr_affinity(backend, weights, alpha, nodes.multiplicities, halo), None
     scales = weighting.scales(backend, edges, squared_radii)
     weights = weighting.weigh(backend, edges, scales, Scales(*map(halo.extend, scales)))
-    least = least_weights(backend, weights, nodes.multiplicities, halo)
+    least = least_weights(backend, weights, scales, nodes.multiplicities, halo)
     weights = raised(backend, weights, least, halo.extend(least))
     return csr_affinity(backend, weights, 0, nodes.multiplicities, halo), scales._replace(least_weights=least)
 
