@@ -115,6 +115,19 @@ def test_one_location_less_changes_the_radius_little():
     assert radii[-1] > 1.7 * radii[0] and abs(np.diff(np.log(radii))).max() < 0.15
 
 
+def test_the_small_half_of_a_table_in_two_units_keeps_its_rows():
+    rng = np.random.default_rng(0)
+    points = np.vstack([rng.lognormal(size=(90, 4)), 1e7 * rng.lognormal(size=(95, 4))])
+    assert len(np.unique(neighborhood_graph(points).degrees)) == len(points)
+
+
+def test_the_commonest_answer_has_no_structure_of_jitter():
+    rng = np.random.default_rng(0)
+    exact = 1.0 * (rng.random((3000, 11)) < 0.1)
+    found, expected = (neighborhood_graph(exact + size * rng.normal(size=exact.shape)) for size in (1e-7, 0))
+    assert (found.n_edges, found.intrinsic_dim) == (expected.n_edges, expected.intrinsic_dim)
+
+
 def test_the_width_of_far_clusters_merges_no_points_of_a_cloud():
     rng = np.random.default_rng(0)
     clusters = np.repeat(50 * np.eye(3), 100, axis=0) + 0.01 * rng.normal(size=(300, 3))

@@ -24,9 +24,9 @@ def merge_near_copies(nodes: Nodes, options: GraphOptions) -> Nodes:
     So `rows` maps all of a group's rows to one node, and `multiplicities` counts them. Where there are no
     near copies this returns `nodes` itself, after one pass over the points and no search.
 
-    A group stays as it is if it is a cluster in its own right: it outnumbers the groups, and those are few
-    or it has a quarter of the points; or it is large and no mere outlier, but lies apart from the rest. Of
-    `options`, only the search's are used.
+    A group stays as it is if it is a cluster in its own right: the groups are few and it outnumbers them; or
+    it has a quarter of the points, and few others have copies; or it is large and no mere outlier, but lies
+    apart from the rest. Of `options`, only the search's are used.
     """
     for valley in find_valleys(nodes.search, nodes.by_rank, nodes.rows.ranks):
         if squared_radius := copy_radius(nodes.search, valley):
@@ -46,7 +46,10 @@ def _merged(nodes: Nodes, squared_radius: float, options: GraphOptions) -> Nodes
     def without(is_cluster: Array) -> Array:
         return xp.where(halo.extend(is_cluster.astype(np.int32))[columns] > 0, themselves, leaders)
 
-    is_cluster = sizes > (n_groups if n_groups < _FEW_GROUPS else max(n_groups, _MAIN_SHARE * n))
+    if n_groups < _FEW_GROUPS:
+        is_cluster = sizes > n_groups
+    else:  # where many locations have copies, so has the commonest one, however many
+        is_cluster = (sizes > _MAIN_SHARE * n) & (backend.summarize_all(sizes > 1).total < _FEW_GROUPS)
     is_large = (sizes >= max(_MANY, _OVER_THE_MEAN * n / n_groups)) & ~is_cluster
     if backend.summarize_all(is_large).total:
         large = xp.flatnonzero(is_large)

@@ -86,7 +86,7 @@ def rescanned(n, dim):
     """Rows with up to 30 near copies, and a tight cluster apart from them."""
     rng = np.random.default_rng(0)
     X = np.repeat(slab(n, dim, np.float64), rng.choice([1, 1, 1, 2, 3, 30], n), axis=0)
-    X = np.vstack([X, np.full((150, dim), 9.0)])
+    X = np.vstack([X, np.full((len(X) // 2, dim), 9.0)])
     return X + 1e-7 * rng.standard_normal(X.shape)
 
 
