@@ -121,6 +121,12 @@ def test_the_small_half_of_a_table_in_two_units_keeps_its_rows():
     assert len(np.unique(neighborhood_graph(points).degrees)) == len(points)
 
 
+def test_a_few_locations_that_differ_by_rounding():
+    rng = np.random.default_rng(0)
+    exact = rng.integers(2, size=(1000, 5)) * [1, 1.1, 1.3, 1.7, 1.9]
+    assert_alike(*(laplacian_eigenmaps(exact + size * rng.normal(size=exact.shape)) for size in (1e-13, 0)))
+
+
 def test_the_commonest_answer_has_no_structure_of_jitter():
     rng = np.random.default_rng(0)
     exact = 1.0 * (rng.random((3000, 11)) < 0.1)

@@ -165,6 +165,14 @@ def test_tight_groups_and_their_neighbours_seldom_take_a_column(dim):
     assert taken <= 2
 
 
+@pytest.mark.parametrize("size", [8, 9, 10])
+def test_a_handful_that_the_indicator_attaches_is_no_component(size):
+    rng = np.random.default_rng(size)
+    points = np.vstack([rng.random((800, 2)) * [3, 1], [1.5, 1.6] + 0.03 * rng.normal(size=(size, 2))])
+    result = laplacian_eigenmaps(points, 1)
+    assert (result.kernel, result.n_connected_components) == ("soft", 1)
+
+
 def test_the_least_weights_are_the_documented_ones(any_backend):
     points = np.round(4 * heavy_tailed(700, 2))
     result = laplacian_eigenmaps(points, 2, device=any_backend)

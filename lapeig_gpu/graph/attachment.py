@@ -10,7 +10,7 @@ import numpy as np
 from ..backends import Backend, csr
 from ..backends.records import Array, Csr
 from ..distributed.halo import Halo
-from ..laplacian.operator import CsrLaplacian, product_of
+from ..laplacian.operator import Affinity, CsrLaplacian, product_of
 from .soft import Scales, raised
 
 _HANDFUL, _HANDFUL_SHARE = 20, 0.02  # the most nodes, and the greatest share of the rows
@@ -39,6 +39,15 @@ def least_weights(
     if pairs is None:
         return least
     return xp.maximum(least, min(1.0, _REACH_FACTOR * _added_reach(backend, pairs, copies)))
+
+
+def has_loose_handful(affinity: Affinity) -> bool:
+    """Whether one is a component of the graph, so that it has no edge to strengthen."""
+    backend, labels = affinity.laplacian.backend, affinity.laplacian.component_labels()
+    if labels is None:
+        return False
+    sizes = backend.group.sum(np.bincount(labels, minlength=backend.group.max(int(labels.max())) + 1))
+    return bool(sizes.min() <= min(_HANDFUL, _HANDFUL_SHARE * sizes.sum()))
 
 
 def _low_eigenvalue(

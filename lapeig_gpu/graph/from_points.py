@@ -13,6 +13,7 @@ from ..neighbors.rule import RadiusRule
 from ..options import GraphOptions
 from ..progress import Reporter
 from ..radius.automatic import OFF_TIES, NeighborDistances, choose_radius
+from .attachment import has_loose_handful
 from .building import affinity_of_edges, build_affinity, check_floor
 from .built import BuiltGraph, Geometry
 from .definition import PointsDefinition
@@ -61,6 +62,13 @@ def graph_of_points(
         if not floor and affinity.n_edges == n_rows:
             raise _joins_nothing(radius, distances, unit)
         widened, narrowed, is_even = _count_own_radii(search.backend, affinity, squared_radii, rule)
+
+    # Soft weights start from a lower floor, but must not lose what the indicator's would keep attached.
+    usual = distances.base_rank
+    may_raise = is_soft and options.min_neighbors == "auto" and floor < usual <= (ceiling or usual)
+    if may_raise and has_loose_handful(affinity):
+        del affinity
+        return graph_of_points(nodes, replace(options, min_neighbors=usual), reserved, seed, reporter)
 
     definition = PointsDefinition(
         density_scale=affinity.density_scale,

@@ -14,6 +14,7 @@ from .nodes import Nodes, nodes_of_points
 _FEW_GROUPS = 50  # too few to be the samples of a shape
 _MAIN_SHARE = 0.25  # of the points
 _MANY, _OVER_THE_MEAN = 40, 10  # points in a group that may be a cluster, and times the mean group's
+_ROUNDING = 1e-9  # of the gap around it. So narrow a group is no cluster, whatever its size
 _SAMPLES = 128
 _APART, _JITTER = 3, 0.01  # times the typical distance to the tenth neighbour
 
@@ -29,13 +30,18 @@ def merge_near_copies(nodes: Nodes, options: GraphOptions) -> Nodes:
     apart from the rest. Of `options`, only the search's are used.
     """
     for valley in find_valleys(nodes.search, nodes.by_rank, nodes.rows.ranks):
-        if squared_radius := copy_radius(nodes.search, valley):
-            nodes = _merged(nodes, squared_radius, options)
+        if not (squared_radius := copy_radius(nodes.search, valley)):
+            continue
+        leaders = find_leaders(nodes.search, nodes.rows.ranks, squared_radius)
+        if squared_radius < _ROUNDING**2 * valley.stop:
+            nodes = _moved(nodes, leaders, options)
+        else:
+            nodes = _merged(nodes, leaders, squared_radius, options)
     return nodes
 
 
-def _merged(nodes: Nodes, squared_radius: float, options: GraphOptions) -> Nodes:
-    leaders = find_leaders(nodes.search, nodes.rows.ranks, squared_radius)
+def _merged(nodes: Nodes, leaders: Array, squared_radius: float, options: GraphOptions) -> Nodes:
+    """All but the clusters."""
     backend, xp, n = nodes.search.backend, nodes.search.backend.xp, nodes.rows.total_nodes
     halo, columns = _locate(nodes, leaders)
     members = csr.transpose(backend, csr.indicator(backend, columns, len(leaders) + halo.n_ghosts))
