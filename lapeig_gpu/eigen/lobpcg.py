@@ -30,7 +30,8 @@ _FLOAT32_TOL = 3e-7
 _RIDGE = {np.dtype(np.float32): 1e-5, np.dtype(np.float64): 1e-11}  # well above a Gram matrix's rounding
 _OPTIMISM = 2  # the preconditioner falls short of the inverse, and the estimate of the error with it
 _STALL = 12  # iterations in which the error must halve
-_SLOW = 16  # iterations after which hubs are suspected
+# Hubs are suspected after so many iterations, if the last wanted value is over this share of the highest.
+_SLOW, _CROWDED = 16, 0.95
 _RESTART = 40  # iterations after which the recurrences are replaced by products
 
 
@@ -208,7 +209,9 @@ def lobpcg(
         needs_float64 = state.values.min() < _FLOAT32_VALUE * level.norm or _has_stalled(history)
         successor: Cycle | HubCycle | None = None
         if iteration == next_check:
-            successor = HubCycle.for_crowd(level, cycle.width, state.values.max(), tol)
+            last_wanted, highest = state.values.flat[count - 1], state.values.max()
+            if last_wanted > _CROWDED * highest:
+                successor = HubCycle.for_crowd(level, cycle.width, highest, tol)
             next_check = -1 if successor else 2 * iteration
         if not successor and needs_float64 and state.x.dtype == np.float32:
             successor = Cycle(level, cycle.width, np.float64)

@@ -22,7 +22,7 @@ from .hierarchy import Level
 _HUB_EDGES = 8  # times the mean
 _SWEEPS = 30  # which fit g to the differences between nearby nodes
 _TALLEST = 3  # times its mean. Or g would become an eigenvector that sits on a few nodes, below the crowd
-_CROWDED = 0.25  # of the floor; the block's values are at least that near to it
+_NEAR_FLOOR = 0.25  # of the floor; the block's values are at least that near to it
 
 
 class HubCycle:
@@ -60,7 +60,7 @@ class HubCycle:
             shape = xp.minimum(shape * (level.size / backend.summarize_all(shape).total), _TALLEST)
         quotients = image(shape) / (level.mass * (shape + is_hub))
         floor = backend.group.agree(float(np.median(backend.to_host(quotients))))
-        if not abs(highest - floor) < _CROWDED * floor:
+        if not abs(highest - floor) < _NEAR_FLOOR * floor:
             return None
         weights = rescale(backend, weights, halo.extend(shape))
         rest = CsrLaplacian(backend, csr.select(backend, weights, weights.data != 0), halo)
