@@ -7,6 +7,7 @@ from scipy.spatial import ConvexHull
 from lapeig_gpu import laplace_beltrami
 from lapeig_gpu.manifolds import SHAPES
 
+from .test_cells import grid
 from .test_spectrum import assert_orthonormal
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -124,3 +125,52 @@ def test_scans_are_merged_on_each_device(device):
 )
 def test_a_lattices_neighbours_are_no_copies(points):
     assert fit(points).n_used == len(points)
+
+
+def sparse_continuation(seed, is_tube, is_bridge):
+    """A dense tube or strip goes on by under 16 points. Gives the points, and the whole shape's spectrum."""
+    generator = np.random.default_rng(seed)
+    count = generator.integers(2, 4)
+    if is_tube:
+        dense, step = rings(np.arange(33) / 4, 26), generator.uniform(1.6, 2.8)
+        sparse = rings(8 + step * np.arange(1, count + 1), generator.integers(3, 6))
+    else:
+        dense, step = grid(np.linspace(0, 1, 16), np.linspace(0, 4, 61)), generator.uniform(0.5, 0.9)
+        sparse = grid(np.linspace(0, 1, 3), 4 + step * np.arange(1, count + 1))
+        dense, sparse = dense[:, [0, 2, 1]], sparse[:, [0, 2, 1]]
+    points = np.vstack([dense, sparse] + is_bridge * [dense + np.array([0, 0, sparse[-1, 2] + step])])
+    exact = (np.pi * np.arange(1, 4) / points[:, 2].max()) ** 2
+    return points + generator.normal(0, 0.002, points.shape), exact
+
+
+@pytest.mark.parametrize(("seed", "method"), [(0, "cells"), (1, "cells"), (2, "graph")])
+@pytest.mark.parametrize("is_bridge", [False, True])
+@pytest.mark.parametrize("is_tube", [False, True])
+def test_a_few_lost_points_that_continue_the_shape_widen_the_bars(is_tube, is_bridge, seed, method):
+    points, exact = sparse_continuation(seed, is_tube, is_bridge)
+    with pytest.warns(UserWarning, match="Left out|separate pieces"):
+        spectrum = fit(points, method=method)
+    assert 0 < spectrum.n_outliers < 16
+    errors = abs(spectrum.eigenvalues - exact)
+    assert errors[0] > 0.3 * exact[0]
+    assert (errors <= 1.2 * spectrum.errors).all()
+    assert (spectrum.errors < 3 * exact[-1] + 2 * errors).all()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_thin_haze_around_an_open_sheet_keeps_the_bars_useful(seed):
+    generator = np.random.default_rng(seed)
+    points = np.vstack([generator.uniform(-1, 1, (3000, 3)) * [1, 1, 0], generator.uniform(-3, 3, (60, 3))])
+    with pytest.warns(UserWarning, match="Left out"):
+        spectrum = fit(points, method="cells")
+    assert (spectrum.errors < 0.1 * spectrum.eigenvalues).all()
+
+
+@pytest.mark.parametrize("k", [1, 3])
+def test_a_zero_is_sure_only_across_a_wide_gap(k, device):
+    """Two faces of a plate, whose walls have no points. They are 7 spacings apart, and then 30."""
+    face = grid(np.arange(16.0), np.arange(16.0)) + np.random.default_rng(0).normal(0, 0.01, (256, 3))
+    with pytest.warns(UserWarning, match="2 separate pieces"):
+        near, far = (fit(np.r_[face, face + np.array([0, 0, gap])], k, device=device) for gap in (7, 30))
+    assert near.eigenvalues[0] == far.eigenvalues[0] == far.errors[0] == 0
+    assert 0.5 < near.errors[0] / (np.pi / 15) ** 2 < 5

@@ -17,7 +17,7 @@ from .cell_errors import Resolution, cell_errors
 from .chains import merge_into_stretches
 from .estimate import MOST_STRAYS, TOL, Estimate, in_input_units, solve
 from .limb_errors import kept_limb_errors
-from .limbs import Limbs, find_limbs
+from .limbs import Limbs, sure_limbs
 from .selection import Selection
 from .voronoi import NEIGHBOURS, Cells, Tessellation
 
@@ -143,7 +143,7 @@ def _with_limbs(whole: Selection, body: Selection, cells: Cells) -> tuple[Select
         return body, cells, None
     backend, rows = whole.nodes.search.backend, whole.row_of_each_node()
     is_stray, volume = backend.to_host(body.is_stray[rows]), backend.summarize(cells.masses).total
-    if (limbs := find_limbs(whole.nodes.search, is_stray, 2, volume, only_sure=True)) is None:
+    if (limbs := sure_limbs(whole.nodes.search, is_stray, volume)) is None:
         return body, cells, None
     selection = whole.without(backend.to_device(is_stray & (limbs.masses == 0)))
 

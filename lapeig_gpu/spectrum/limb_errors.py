@@ -1,12 +1,13 @@
-"""Widens the error bars by what limbs could change, whether they were kept or left out."""
+"""Widens the error bars by what doubtful parts could change: limbs, strays and narrow gaps."""
 
 import numpy as np
 import scipy.sparse
 from scipy.sparse.csgraph import laplacian
 from scipy.sparse.linalg import eigsh
 
+from .adjoining import adjoining_steps, count_narrow_gaps
 from .estimate import Estimate
-from .limbs import Limbs, find_limbs
+from .limbs import Limbs, Strays
 from .selection import Selection
 
 _KEPT_MARGIN = 0.4  # the relative error of a limb's masses and weights
@@ -20,18 +21,40 @@ def kept_limb_errors(limbs: Limbs, values: np.ndarray, vectors: np.ndarray, volu
     return _KEPT_MARGIN * np.maximum(by_mass, by_energy) / volume
 
 
-def allow_for_lost_limbs(estimate: Estimate, selection: Selection) -> Estimate:
-    """`selection` is the one that the method was given."""
+def allow_for_strays(estimate: Estimate, selection: Selection) -> Estimate:
+    """Adds the change from joining all but a haze. `selection` is the one that the method was given."""
     if not len(estimate.outliers):
         return estimate
     nodes, dim, rows = selection.nodes, estimate.intrinsic_dim, selection.row_of_each_node()
     backend, volume = nodes.search.backend, estimate.volume / nodes.unit**dim
     is_stray = np.isin(backend.to_host(rows), estimate.outliers)
-    if (limbs := find_limbs(nodes.search, is_stray, dim, volume, only_sure=False)) is None:
+    strays = Strays(nodes.search, is_stray, dim)
+    steps = adjoining_steps(nodes, is_stray, dim)
+    steps *= strays.beyond_chance(steps > 0)
+    if (limbs := strays.joined(strays.in_limbs(volume, only_sure=False), steps)) is None:
         return estimate
     vectors, values = backend.to_host(estimate.eigenvectors[rows]), estimate.eigenvalues * nodes.unit**2
-    changes = _values_with(limbs, values, vectors, volume) - values
+    joined = _values_with(limbs, values, vectors, volume)
+    # A value may stay put only because the vector that it would mix with is beyond the k-th.
+    shares = (joined - values) / np.maximum(np.maximum(joined, values), 1e-300)
+    changes = np.maximum(abs(joined - values), np.sqrt(np.mean(shares**2)) * values)
     return estimate._replace(errors=np.hypot(estimate.errors, _LEFT_OUT_MARGIN * changes / nodes.unit**2))
+
+
+def allow_for_gaps(estimate: Estimate, selection: Selection) -> Estimate:
+    """A zero is unsure if its piece nearly meets another. One link could raise it to the next value."""
+    values, dim, zeros = estimate.eigenvalues, estimate.intrinsic_dim, int(np.sum(estimate.eigenvalues == 0))
+    if not zeros:
+        return estimate
+    nodes = selection.nodes
+    waves = nodes.search.backend.to_host(estimate.eigenvectors[selection.row_of_each_node(), :zeros])
+    # The zeros' vectors are constant on each piece, so a random blend of them tells the pieces apart.
+    blend = (waves * np.random.default_rng(0).random(zeros)).sum(axis=1)
+    unsure = min(zeros, count_narrow_gaps(nodes, np.unique(blend, return_inverse=True)[1], dim))
+    by_weyl = (2 * np.pi * (estimate.n_connected_components / estimate.volume) ** (1 / dim)) ** 2
+    errors, last = estimate.errors.copy(), slice(zeros - unsure, zeros)
+    errors[last] = np.maximum(errors[last], values[zeros] if zeros < len(values) else by_weyl)
+    return estimate._replace(errors=errors)
 
 
 def _values_with(limbs: Limbs, values: np.ndarray, vectors: np.ndarray, volume: float) -> np.ndarray:
@@ -45,4 +68,5 @@ def _values_with(limbs: Limbs, values: np.ndarray, vectors: np.ndarray, volume: 
     stiffness += scipy.sparse.diags_array(np.r_[0, values, np.zeros(len(own))])
     shift = 1e-9 * stiffness.diagonal().mean()
     start = np.random.default_rng(0).random(stiffness.shape[0])
-    return np.sort(eigsh(stiffness.tocsc(), k + 1, sigma=-shift, v0=start, return_eigenvectors=False))[1:]
+    found = np.sort(eigsh(stiffness.tocsc(), k + 1, sigma=-shift, v0=start, return_eigenvectors=False))[1:]
+    return np.where(found > 1e-4 * shift, found, 0)  # the rest is rounding

@@ -7,6 +7,14 @@ from ..neighbors.rule import RadiusRule
 from ..neighbors.search import Search
 from ..radius.local import bounded_neighbours
 
+_BATCH_NUMBERS = 1 << 21
+
+
+def patch_batches(search: Search, rows: np.ndarray, count: int) -> list[np.ndarray]:
+    """Splits the rows, so that their patches of `count` points take little memory."""
+    step = max(1, _BATCH_NUMBERS // (count * search.points.shape[1]))
+    return [rows[first : first + step] for first in range(0, len(rows), step)]
+
 
 def nearest_patches(search: Search, rows: Array, count: int) -> tuple[np.ndarray, np.ndarray]:
     """Each row and its `count` nearest in order, as [row][place], and the offsets to them in float64."""

@@ -16,7 +16,7 @@ from .cells import NoCellsError, cells_estimate
 from .cloud import ball_count
 from .estimate import POINTS_PER_VALUE, Estimate
 from .graph import graph_estimate
-from .limb_errors import allow_for_lost_limbs
+from .limb_errors import allow_for_gaps, allow_for_strays
 from .noise import loss_to_noise
 from .rescans import one_scan
 from .selection import Selection
@@ -38,7 +38,7 @@ def points_estimate(
     every_point, distances = Selection.of(nodes), NeighborDistances(nodes.search, nodes.by_rank, seed)
     if (selection := one_scan(every_point, distances, least_points)) is not every_point:
         distances = NeighborDistances(selection.nodes.search, selection.nodes.by_rank, seed)
-    estimate = _run(selection, distances, method, options, k, seed, reporter)
+    estimate = allow_for_gaps(_run(selection, distances, method, options, k, seed, reporter), selection)
     return estimate._replace(doubts=(*_doubts(estimate), *estimate.doubts))
 
 
@@ -58,14 +58,14 @@ def _run(
     @cache
     def by_graph() -> Estimate:
         estimate = graph_estimate(selection, replace(options, intrinsic_dim=wide_dim), k, seed, reporter)
-        return allow_for_lost_limbs(estimate, selection)
+        return allow_for_strays(estimate, selection)
 
     def by_cells() -> Estimate:
         estimate = cells_estimate(selection, dim, k, seed, reporter)
         if dim == 1 and not is_given and _are_scan_lines(estimate, distances):
             with suppress(NoCellsError):
                 estimate = cells_estimate(selection, 2, k, seed, reporter)
-        return allow_for_lost_limbs(estimate, selection)
+        return allow_for_strays(estimate, selection)
 
     if method == "cells":
         if dim > 2:
