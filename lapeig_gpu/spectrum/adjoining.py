@@ -16,7 +16,7 @@ _LONGEST_STEP = 4  # from one point to the next
 _AMID = 0.45  # from a point to its patch's centre, short of an edge
 _FLAT = 0.8  # the share of a patch's spread that lies in its plane
 _IN_LINE, _STEEP = 0.4, 0.7  # sines of the angle to that plane
-_GAP_SPACINGS, _GAP_NEIGHBOURS, _GAP_PROBES = 8, 256, 512
+_GAP_SPACINGS, _GAP_NEIGHBOURS, _GAP_PROBES = 8, 512, 512
 
 
 def adjoining_steps(nodes: Nodes, is_stray: np.ndarray, dim: int) -> np.ndarray:
@@ -45,15 +45,13 @@ def adjoining_steps(nodes: Nodes, is_stray: np.ndarray, dim: int) -> np.ndarray:
     return np.concatenate(longest)
 
 
-def count_narrow_gaps(nodes: Nodes, pieces: np.ndarray, dim: int) -> int:
-    """How many pieces fewer there are if gaps of a few spacings are closed. `pieces` numbers each node's."""
+def count_narrow_gaps(nodes: Nodes, pieces: np.ndarray, spacings: np.ndarray) -> int:
+    """How many pieces fewer there are if gaps of a few spacings are closed. Both arrays are by node."""
     search, count, gaps = nodes.search, pieces.max() + 1, []
     probes = search.backend.to_host(nodes.by_rank[spaced_rows(search.backend, len(pieces), _GAP_PROBES)])
     for rows in patch_batches(search, probes, _GAP_NEIGHBOURS):
         others, offsets = nearest_patches(search, search.backend.to_device(rows), _GAP_NEIGHBOURS)
-        distances, rank = np.linalg.norm(offsets, axis=2), min(NEIGHBOURS, others.shape[1] - 1)
-        spacings = 2 * distances[:, rank, None] / rank ** (1 / dim)
-        owners, places = np.nonzero(distances < _GAP_SPACINGS * spacings)
+        owners, places = np.nonzero(np.linalg.norm(offsets, axis=2) < _GAP_SPACINGS * spacings[rows, None])
         gaps.append([pieces[rows[owners]], pieces[others[owners, places]]])
     ends = np.hstack(gaps)
     links = coo_array((np.ones(ends.shape[1]), tuple(ends)), (count, count))

@@ -44,16 +44,17 @@ def allow_for_strays(estimate: Estimate, selection: Selection) -> Estimate:
 def allow_for_gaps(estimate: Estimate, selection: Selection) -> Estimate:
     """A zero is unsure if its piece nearly meets another. One link could raise it to the next value."""
     values, dim, zeros = estimate.eigenvalues, estimate.intrinsic_dim, int(np.sum(estimate.eigenvalues == 0))
-    if not zeros:
+    if not (exact := int(np.sum(estimate.errors[:zeros] == 0))):
         return estimate
-    nodes = selection.nodes
-    waves = nodes.search.backend.to_host(estimate.eigenvectors[selection.row_of_each_node(), :zeros])
+    nodes, to_host = selection.nodes, selection.nodes.search.backend.to_host
+    waves = to_host(estimate.eigenvectors[selection.row_of_each_node(), :zeros])
     # The zeros' vectors are constant on each piece, so a random blend of them tells the pieces apart.
-    blend = (waves * np.random.default_rng(0).random(zeros)).sum(axis=1)
-    unsure = min(zeros, count_narrow_gaps(nodes, np.unique(blend, return_inverse=True)[1], dim))
+    pieces = np.unique((waves * np.random.default_rng(0).random(zeros)).sum(axis=1), return_inverse=True)[1]
+    spacings = np.bincount(to_host(selection.sources), to_host(estimate.masses)) ** (1 / dim) / nodes.unit
+    sure = max(0, zeros - count_narrow_gaps(nodes, pieces, spacings))
     by_weyl = (2 * np.pi * (estimate.n_connected_components / estimate.volume) ** (1 / dim)) ** 2
-    errors, last = estimate.errors.copy(), slice(zeros - unsure, zeros)
-    errors[last] = np.maximum(errors[last], values[zeros] if zeros < len(values) else by_weyl)
+    errors = estimate.errors.copy()
+    errors[sure:exact] = values[zeros] if zeros < len(values) else by_weyl
     return estimate._replace(errors=errors)
 
 
