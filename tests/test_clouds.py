@@ -174,3 +174,12 @@ def test_a_zero_is_sure_only_across_a_wide_gap(k, device):
         near, far = (fit(np.r_[face, face + np.array([0, 0, gap])], k, device=device) for gap in (7, 30))
     assert near.eigenvalues[0] == far.eigenvalues[0] == far.errors[0] == 0
     assert 0.5 < near.errors[0] / (np.pi / 15) ** 2 < 5
+
+
+@pytest.mark.parametrize("seed", [2, 3, 5])  # with some others, the haze is kept as a sparse region
+def test_a_haze_in_the_plane_of_a_flat_shape_is_not_in_line_with_it(seed):
+    generator = np.random.default_rng(seed)
+    points = np.vstack([generator.random((2000, 2)), generator.uniform(-2, 3, (30, 2))])
+    with pytest.warns(UserWarning, match="Left out"):
+        spectrum = fit(points, method="graph")
+    assert (spectrum.errors < 0.2 * spectrum.eigenvalues).all()

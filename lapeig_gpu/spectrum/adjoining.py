@@ -40,7 +40,8 @@ def adjoining_steps(nodes: Nodes, is_stray: np.ndarray, dim: int) -> np.ndarray:
 
         is_above = (off_centre < _AMID * radii) & (heights > _STEEP * lengths)
         is_above &= (spreads[:, :dim] ** 2).sum(axis=1) > _FLAT * (spreads**2).sum(axis=1)
-        adjoins = ((lengths < _NEAR * radii) | (heights < _IN_LINE * lengths)) & ~is_above
+        is_in_line = (heights < _IN_LINE * lengths) & (dim < steps.shape[1])  # or else every point would be
+        adjoins = ((lengths < _NEAR * radii) | is_in_line) & ~is_above
         longest.append(_LONGEST_STEP * radii * adjoins)
     return np.concatenate(longest)
 
