@@ -116,8 +116,6 @@ class _Queries:
         is_sparse = isinstance(definition.points, SparseRows)
         read = read_new_sparse_points if is_sparse else read_new_points
         points = read(extension._backend, data, definition.metric, dtype, unit)
-        if definition.metric != "cosine":
-            check_new_rows(extension._backend, points, definition.points, extension.fitted_ranges, unit)
         self._near_share = _NEAR**2 / max(extension._mean_degree, 1)
         # Of the fitted points' box, which a radius may far exceed.
         self._squared_extent = points.shape[1] * float(np.mean(np.ptp(extension.fitted_ranges, axis=0) ** 2))
@@ -126,6 +124,8 @@ class _Queries:
         search = definition.open_search(extension._backend, n_edges)
         search = self._search = extension._searches.setdefault(type(search.backend), search)
         backend = self.backend = search.backend
+        if definition.metric != "cosine":
+            check_new_rows(backend, points, definition.points, extension.fitted_ranges, unit)
         order = kd_order(backend, points, search.leaf)
         self._points, self.positions = points[order], inverse_of(backend, order)
         rule = RadiusRule(definition.squared_radius, definition.floor, definition.ceiling)
