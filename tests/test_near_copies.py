@@ -127,6 +127,13 @@ def test_a_few_locations_that_differ_by_rounding():
     assert_alike(*(laplacian_eigenmaps(exact + size * rng.normal(size=exact.shape)) for size in (1e-13, 0)))
 
 
+@pytest.mark.parametrize("n_far", [1, 3, 12, 70])
+def test_very_far_rows_make_no_copies_of_the_others(n_far):
+    rng = np.random.default_rng(n_far)
+    points = np.vstack([rng.random((400, 3)), 1e11 * rng.normal(size=(n_far, 3))])
+    assert len(np.unique(neighborhood_graph(points).degrees[:400])) > 390
+
+
 def test_the_commonest_answer_has_no_structure_of_jitter():
     rng = np.random.default_rng(0)
     exact = 1.0 * (rng.random((3000, 11)) < 0.1)

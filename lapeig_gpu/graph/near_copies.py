@@ -14,7 +14,8 @@ from .nodes import Nodes, nodes_of_points
 _FEW_GROUPS = 50  # too few to be the samples of a shape
 _MAIN_SHARE = 0.25  # of the points
 _MANY, _OVER_THE_MEAN = 40, 10  # points in a group that may be a cluster, and times the mean group's
-_ROUNDING = 1e-9  # of the gap around it. So narrow a group is no cluster, whatever its size
+_ROUNDING = 1e-9  # of the gap around a group
+_ROUNDED_GROUPS = 8  # so many that are so narrow are no clusters
 _SAMPLES = 128
 _APART, _JITTER = 3, 0.01  # times the typical distance to the tenth neighbour
 
@@ -30,23 +31,22 @@ def merge_near_copies(nodes: Nodes, options: GraphOptions) -> Nodes:
     apart from the rest. Of `options`, only the search's are used.
     """
     for valley in find_valleys(nodes.search, nodes.by_rank, nodes.rows.ranks):
-        if not (squared_radius := copy_radius(nodes.search, valley)):
-            continue
-        leaders = find_leaders(nodes.search, nodes.rows.ranks, squared_radius)
-        if squared_radius < _ROUNDING**2 * valley.stop:
-            nodes = _moved(nodes, leaders, options)
-        else:
-            nodes = _merged(nodes, leaders, squared_radius, options)
+        if squared_radius := copy_radius(nodes.search, valley):
+            nodes = _merged(nodes, squared_radius, squared_radius < _ROUNDING**2 * valley.stop, options)
     return nodes
 
 
-def _merged(nodes: Nodes, leaders: Array, squared_radius: float, options: GraphOptions) -> Nodes:
+def _merged(nodes: Nodes, squared_radius: float, may_be_rounding: bool, options: GraphOptions) -> Nodes:
     """All but the clusters."""
+    leaders = find_leaders(nodes.search, nodes.rows.ranks, squared_radius)
     backend, xp, n = nodes.search.backend, nodes.search.backend.xp, nodes.rows.total_nodes
     halo, columns = _locate(nodes, leaders)
     members = csr.transpose(backend, csr.indicator(backend, columns, len(leaders) + halo.n_ghosts))
     sizes = halo.fold(csr.row_lengths(members).astype(np.float64))  # 0 for a node that leads none
     n_groups = backend.summarize_all(sizes > 0).total
+    # Beside a few very far rows, all the others look like rounding too.
+    if may_be_rounding and n_groups >= _ROUNDED_GROUPS and 2 * backend.summarize_all(sizes).greatest <= n:
+        return _moved(nodes, leaders, options)
     themselves = xp.arange(len(leaders), dtype=np.int32) + halo.first
 
     def without(is_cluster: Array) -> Array:
