@@ -75,9 +75,8 @@ def _are_copies(nodes: Nodes, some: Array, squared_radius: float) -> bool:
     """Judged on a sample that is the same however the nodes are spread over ranks."""
     search, backend = nodes.search, nodes.search.backend
     places = nodes.rows.ranks[some]
-    last = np.sort(np.concatenate(backend.group.share(np.sort(backend.to_host(places))[:_SAMPLES])))[
-        :_SAMPLES
-    ][-1]
+    firsts_of_ranks = backend.group.share(np.sort(backend.to_host(places))[:_SAMPLES])
+    last = np.sort(np.concatenate(firsts_of_ranks))[:_SAMPLES][-1]
     probes = shared_rows(backend, search.points[some[backend.xp.flatnonzero(places <= int(last))]])
     return are_isolated(search, probes, squared_radius)
 

@@ -10,9 +10,8 @@ from .hierarchy import Level
 SMOOTHING_PANELS = 8  # held at once
 _OPTIMISM = 2  # the cycle falls short of the inverse, and the estimate of the error with it
 _FLOAT32_ROUNDING = 1e-9  # in a smooth residual, of ‖L‖; the solution has that over the shift
-_LEAST_SHIFT = (
-    1e-12  # of ‖L‖, in the cycle. A smaller one would blow up the rounding of each component's mean
-)
+# Of ‖L‖, in the cycle. A smaller one would blow up the rounding of each component's mean.
+_LEAST_SHIFT = 1e-12
 _FLOAT32_TOL, _FLOAT32_SHIFT = 3e-6, 1e6
 
 

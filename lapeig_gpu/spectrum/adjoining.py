@@ -1,10 +1,9 @@
 """Which strays, and which separate pieces, lie where the shape could go on unseen."""
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from ..graph.nodes import Nodes
+from ..mesh.labels import linked_groups
 from ..neighbors.kd_order import spaced_rows
 from .patches import nearest_patches, patch_batches
 from .selection import Selection
@@ -54,6 +53,5 @@ def count_narrow_gaps(nodes: Nodes, pieces: np.ndarray, spacings: np.ndarray) ->
         others, offsets = nearest_patches(search, search.backend.to_device(rows), _GAP_NEIGHBOURS)
         owners, places = np.nonzero(np.linalg.norm(offsets, axis=2) < _GAP_SPACINGS * spacings[rows, None])
         gaps.append([pieces[rows[owners]], pieces[others[owners, places]]])
-    ends = np.hstack(gaps)
-    links = coo_array((np.ones(ends.shape[1]), tuple(ends)), (count, count))
-    return int(count - connected_components(links, directed=False)[0])
+    count_when_closed = linked_groups(count, *np.hstack(gaps)).max() + 1
+    return int(count - count_when_closed)
